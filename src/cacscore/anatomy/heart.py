@@ -1,0 +1,64 @@
+"""Where the heart lies in a scan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cacscore.grid import Array, Box, Grid
+
+BOX_MARGIN_MM = 10.0
+_MIN_VOLUME_ML = 150.0
+_MIN_CONFIDENCE = 0.9
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Heart:
+    """Boolean masks on the locator's coarse `grid`, which is parallel to the scan's.
+
+    `coronary_slices` are the lowest and highest coronary point, in slices of `grid`. They may lie
+    outside it. `misorientation` is the probability that the array contradicts its header.
+    """
+
+    grid: Grid
+    mask: Array
+    arteries: Array
+    ascending_aorta: Array
+    descending_aorta: Array
+    coronary_slices: tuple[float, float]
+    confidence: float
+    misorientation: float
+
+    @property
+    def volume_ml(self) -> float:
+        return float(self.mask.sum()) * self.grid.voxel_volume_mm3 / 1000
+
+    @property
+    def convincing(self) -> bool:
+        return self.volume_ml >= _MIN_VOLUME_ML and self.confidence >= _MIN_CONFIDENCE
+
+    def indices(self, mask: Array, grid: Grid) -> Array:
+        """The voxels of one of the masks, as fractional indices `[n, 3]` of another grid."""
+        return grid.map_patient_to_indices(self.grid.map_indices_to_patient(np.argwhere(mask)))
+
+    def contains(self, mask: Array, voxels: Array, grid: Grid) -> Array:
+        """Whether each of the voxels `[n, 3]` of another grid lies in one of the masks."""
+        own = np.rint(self.grid.map_patient_to_indices(grid.map_indices_to_patient(voxels)))
+        nearest = np.clip(own, 0, np.subtract(mask.shape, 1))
+        return np.asarray(mask[*nearest.astype(int).T] & (np.abs(own - nearest).max(axis=1) <= 1))
+
+    def box(self, grid: Grid, *, with_aorta: bool = False, margin_mm: float = BOX_MARGIN_MM) -> Box:
+        """The voxels of `grid` that hold the heart and its arteries, with a margin."""
+        mask = self.mask | self.arteries
+        if with_aorta:
+            mask = mask | self.ascending_aorta | self.descending_aorta
+        indices = self.indices(mask, grid)
+        margin = margin_mm / grid.spacing_mm
+        low = np.maximum(np.floor(indices.min(axis=0) - margin), 0)
+        high = np.minimum(np.ceil(indices.max(axis=0) + margin) + 1, grid.shape)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+
+    def coronary_range(self, grid: Grid) -> tuple[float, float]:
+        """`coronary_slices` in the slices of a parallel grid."""
+        points_mm = self.grid.map_indices_to_patient([[z, 0, 0] for z in self.coronary_slices])
+        low, high = grid.map_patient_to_indices(points_mm)[:, 0]
+        return float(low), float(high)

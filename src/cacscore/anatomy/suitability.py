@@ -1,0 +1,102 @@
+"""Decides whether a scan can be scored, judging by the image since headers can lie."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cacscore.anatomy import coverage
+from cacscore.anatomy.blood import Blood, measure_blood
+from cacscore.anatomy.heart import Heart
+from cacscore.anatomy.locator import locate_heart
+from cacscore.anatomy.orientation import check_orientation
+from cacscore.anatomy.units import check_units
+from cacscore.errors import Cause, RefusedError
+from cacscore.scan import Scan
+
+MIN_PART_ML = 60.0
+MIN_BLOOD_HU = 5.0
+MAX_AORTA_HU = 90.0
+MAX_CHAMBERS_HU = 120.0
+MAX_PIXEL_MM = 1.5
+MAX_INCREMENT_MM = 10.0
+
+
+@dataclass
+class Gate:
+    """Raises each refusal, unless the user allowed its cause, and remembers those let through."""
+
+    allowed: Collection[Cause] = ()
+    overridden: list[RefusedError] = field(default_factory=list)
+
+    def check(self, refusal: RefusedError | None) -> None:
+        if refusal is None:
+            return
+        if refusal.cause not in self.allowed:
+            raise refusal
+        if all(refusal.cause != earlier.cause for earlier in self.overridden):
+            self.overridden.append(refusal)
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Both are None where no heart was found and none is needed."""
+
+    heart: Heart | None
+    blood: Blood | None
+
+
+def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatomy:
+    """Each check assumes that those before it passed, so the first refusal is the real cause."""
+    gate.check(check_units(scan))
+    found = locate_heart(scan)
+    heart = found if found and found.convincing else None
+    gate.check(coverage.check_slices(scan, heart))
+    blood = measure_blood(scan, heart) if heart else None
+    if blood:
+        gate.check(_check_blood(blood))
+    if labelled_by_user:
+        return Anatomy(heart, blood)
+    gate.check(check_orientation(scan, heart))
+    gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(scan, found))
+    gate.check(_check_resolution(scan))
+    return Anatomy(found, blood)
+
+
+def _no_heart(scan: Scan, found: Heart | None) -> RefusedError:
+    if found and found.volume_ml >= MIN_PART_ML and coverage.reaches_an_edge(scan, found):
+        return coverage.cut_off("Only a part of the heart is in the scan")
+    return RefusedError(
+        Cause.NO_HEART,
+        "No heart, or too little of one, was found in the scan",
+        "Give a chest or cardiac CT with its true voxel size, or score your own labels with --mask",
+    )
+
+
+def _check_blood(blood: Blood) -> RefusedError | None:
+    if blood.aorta_hu > MAX_AORTA_HU or blood.chambers_hu > MAX_CHAMBERS_HU:
+        return RefusedError(
+            Cause.CONTRAST,
+            f"There is contrast in the blood ({blood.aorta_hu:.0f} HU in the aorta, up to "
+            f"{blood.chambers_hu:.0f} HU in the chambers), which hides and mimics calcium",
+            "Give the non-contrast series",
+        )
+    if blood.aorta_hu < MIN_BLOOD_HU:
+        return RefusedError(
+            Cause.NOT_HU,
+            f"The blood measures {blood.aorta_hu:.0f}, too low for Hounsfield units",
+            "Convert the scan again from its DICOM files",
+        )
+    return None
+
+
+def _check_resolution(scan: Scan) -> RefusedError | None:
+    increment_mm, *pixel_mm = np.round(scan.grid.spacing_mm, 2)
+    if max(pixel_mm) <= MAX_PIXEL_MM and increment_mm <= MAX_INCREMENT_MM:
+        return None
+    return RefusedError(
+        Cause.COARSE,
+        f"Pixels of {pixel_mm[0]:g} x {pixel_mm[1]:g} mm every {increment_mm:g} mm are too coarse "
+        "to show small calcium",
+        "Give the original axial series, not a resampled or reformatted one",
+    )

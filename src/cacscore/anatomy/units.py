@@ -1,0 +1,59 @@
+"""Judges from the voxels alone whether they are Hounsfield units."""
+
+import numpy as np
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.grid import Array
+from cacscore.scan import AIR_HU, Scan
+
+_REMEDY = "Convert it again from the DICOM files, with their rescale slope and intercept applied"
+_FAT_BELOW_HU = -30
+_MAX_SLICE_JUMP_HU = 40
+
+
+def check_units(scan: Scan) -> RefusedError | None:
+    sample = _sample(scan.hu)
+    low, high = int(sample.min()), int(sample.max())
+    # Every CT of a patient has fat or lung. Padding is negative even in unscaled data.
+    has_fat = np.mean((sample > AIR_HU) & (sample < _FAT_BELOW_HU)) > 0.002
+    unscaled = not has_fat and np.mean(sample > 700) > 0.08
+    windowed = low >= 0 and high <= 255 and np.ptp(np.percentile(sample, (10, 90))) > 30
+    normalised = low > _FAT_BELOW_HU and scan.hu.max() <= 20
+    # With the intercept applied twice, muscle looks like air, and fat falls through the floor.
+    sunken = (
+        np.mean(sample == AIR_HU) > 0.1
+        and np.mean((sample > AIR_HU) & (sample < -900)) > 0.03
+        and np.mean(sample > -200) < 0.01
+    )
+    if unscaled or windowed or normalised or sunken:
+        finding = f"The values run from {low} to {high}, which are not Hounsfield units"
+        return RefusedError(Cause.NOT_HU, finding, _REMEDY)
+    # Anatomy brightens some pixels and darkens others. Only a wrong rescale shifts them all.
+    changes = np.diff(sample.reshape(len(sample), -1).astype(np.int32), axis=0)
+    for index, change in enumerate(changes):
+        in_view = change[np.maximum(sample[index], sample[index + 1]).ravel() > AIR_HU]
+        lower, upper = np.percentile(in_view, (25, 75)) if in_view.size > 500 else (0, 0)
+        if max(lower, -upper) > _MAX_SLICE_JUMP_HU and not scan.missing_slices:
+            finding = (
+                f"All values jump by about {np.median(in_view):.0f} HU from one slice to the next"
+            )
+            return RefusedError(Cause.NOT_HU, finding, _REMEDY)
+    return None
+
+
+def clipped_at_hu(scan: Scan) -> int | None:
+    """The ceiling of a scan that was saved through a display window, if it cuts into calcium."""
+    sample = _sample(scan.hu)
+    ceiling = int(sample.max())
+    at_ceiling = np.mean(sample == ceiling)
+    just_below = np.mean((sample < ceiling) & (sample >= ceiling - 20))
+    return (
+        ceiling
+        if ceiling < 1000 and at_ceiling > max(2 * just_below, 2e-4) and just_below
+        else None
+    )
+
+
+def _sample(hu: Array) -> Array:
+    stride = max(max(hu.shape[1:]) // 64, 1)
+    return hu[:, ::stride, ::stride]

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cacscore.errors import ALLOWABLE
+from cacscore.settings import MethodName
+
+Input = Annotated[
+    Path,
+    Argument(
+        metavar="INPUT",
+        readable=False,
+        help="A DICOM folder, zip or file, or a NIfTI, MetaImage or NRRD file.",
+    ),
+]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of labelled scans.")]
+Method = Annotated[MethodName, Option(help="How calcium is found.")]
+Model = Annotated[
+    Path | None, Option(help="A model from `cacscore train`, in place of the shipped one.")
+]
+Allow = Annotated[
+    list[str] | None,
+    Option(metavar="CAUSE", help=f"Score despite one refusal, and say so: {', '.join(ALLOWABLE)}."),
+]
+Split = Annotated[str, Option(help="The split to use, if index.csv names any, or `all`.")]
+Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]

@@ -1,0 +1,55 @@
+"""The two ways a run ends without a score."""
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    """Why an input is refused."""
+
+    NOT_FOUND = "not-found"
+    NO_IMAGES = "no-images"
+    NOT_CT = "not-ct"
+    CORRUPT = "corrupt"
+    TOO_LARGE = "too-large"
+    SEVERAL_STUDIES = "several-studies"
+    BAD_MASK = "bad-mask"
+    BAD_DATASET = "bad-dataset"
+    BAD_MODEL = "bad-model"
+    BAD_TABLE = "bad-table"
+    NOT_AXIAL = "not-axial"
+    NOT_HU = "not-hu"
+    NO_HEART = "no-heart"
+    ORIENTATION = "orientation"
+    CONTRAST = "contrast"
+    CUT_OFF = "cut-off"
+    MISSING_SLICES = "missing-slices"
+    COARSE = "coarse"
+
+
+# These are judgements of a scan that could be read, so a user may know better.
+ALLOWABLE = (
+    Cause.NOT_HU,
+    Cause.NO_HEART,
+    Cause.ORIENTATION,
+    Cause.CONTRAST,
+    Cause.CUT_OFF,
+    Cause.MISSING_SLICES,
+    Cause.COARSE,
+)
+
+
+class RefusedError(Exception):
+    """The input cannot be scored, or would score wrongly."""
+
+    def __init__(self, cause: Cause, finding: str, remedy: str) -> None:
+        super().__init__(cause, finding, remedy)
+        self.cause = cause
+        self.finding = finding
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return " ".join(f"{self.finding}. {self.remedy}.".split())
+
+
+class UsageError(ValueError):
+    """An option has a value that makes no sense."""

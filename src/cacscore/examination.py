@@ -1,0 +1,84 @@
+"""Reads an input and settles on the scan to score."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cacscore.anatomy.suitability import Anatomy, Gate, examine
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.inputs import open_input
+from cacscore.readers.offers import usable_offers
+from cacscore.result import SeriesChoice
+from cacscore.scan import Scan
+from cacscore.settings import Settings
+from cacscore.thin_slices import average_thin_slices
+
+# These make a series the wrong one. Any other refusal means that the right one is damaged, and
+# quietly scoring the second best would hide that.
+_WRONG_SERIES = (Cause.CONTRAST, Cause.NO_HEART, Cause.CUT_OFF, Cause.COARSE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examination:
+    """A scan that passed its checks, with thin slices averaged."""
+
+    scan: Scan
+    anatomy: Anatomy
+    gate: Gate
+    choice: SeriesChoice
+    input_hash: str
+
+
+def open_examination(path: Path, settings: Settings, *, labelled_by_user: bool) -> Examination:
+    with open_input(path) as opened:
+        offers = usable_offers(opened, settings.series)
+        refusals: dict[str, RefusedError] = {}
+        for offer in offers:
+            try:
+                scan = _with_stated_protocol(offer.load(), settings)
+                input_hash = _hash(scan)
+                scan = average_thin_slices(scan)
+                gate = Gate([Cause(cause) for cause in settings.allow])
+                anatomy = examine(scan, gate, labelled_by_user=labelled_by_user)
+            except RefusedError as error:
+                if error.cause not in _WRONG_SERIES:
+                    raise
+                # A traceback would keep the refused volume in memory.
+                refusals[offer.name] = error.with_traceback(None)
+                continue
+            passed_over = {
+                other.name: refusal.finding
+                if (refusal := other.problem or refusals.get(other.name))
+                else other.facts
+                for other in opened.offers
+                if other is not offer
+            }
+            why = "the only series" if len(opened.offers) == 1 else f"best of {len(opened.offers)}"
+            reason = f"{'chosen by the user' if settings.series else why}: {offer.facts}"
+            choice = SeriesChoice(name=offer.name, reason=reason, passed_over=passed_over)
+            return Examination(
+                scan=scan, anatomy=anatomy, gate=gate, choice=choice, input_hash=input_hash
+            )
+    raise next(iter(refusals.values()))
+
+
+def _with_stated_protocol(scan: Scan, settings: Settings) -> Scan:
+    stated = replace(
+        scan.acquisition,
+        thickness_mm=settings.thickness_mm or scan.acquisition.thickness_mm,
+        kvp=settings.kvp or scan.acquisition.kvp,
+    )
+    if settings.gated is not None:
+        stated = replace(stated, gated=settings.gated, gating_evidence="user")
+    return replace(scan, acquisition=stated)
+
+
+def _hash(scan: Scan) -> str:
+    # Adding zero turns -0.0 into 0.0.
+    digest = hashlib.sha256((np.round(scan.grid.affine, 2) + 0.0).astype("<f8").tobytes())
+    digest.update(str(scan.hu.shape).encode())
+    for pixels in scan.hu:
+        digest.update(np.ascontiguousarray(pixels, "<i2").data)
+    return digest.hexdigest()

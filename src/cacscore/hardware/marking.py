@@ -1,0 +1,78 @@
+"""Takes implants out of a method's labels. What is unclear stays in, marked for review."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cacscore.anatomy.heart import Heart
+from cacscore.grid import Array, Box
+from cacscore.hardware.findings import Finding
+from cacscore.hardware.metal import find_metal_in_heart, find_sternal_wires
+from cacscore.hardware.stents import find_stents
+from cacscore.labels import CORONARY_LABELS, Doubt, Hardware, HardwareKind, Label, Labels, as_point
+from cacscore.methods.candidates import Search
+from cacscore.morphology import dilate
+from cacscore.scoring.regions import volume_regions
+
+_BLOOMING_MM = 2.5
+_STREAK_MM = 10.0
+
+
+def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
+    scan, values = search.scan, labels.values.copy()
+    hardware, doubts = [], list(labels.doubts)
+
+    def mark(finding: Finding) -> None:
+        own = values[*finding.voxels.T]
+        if not finding.certain and own.any():
+            reason = "possible stent" if finding.kind == HardwareKind.STENT else "possible hardware"
+            doubts.extend(_doubts(search, values, finding.voxels, 0, reason))
+            return
+        is_stent = finding.kind == HardwareKind.STENT
+        box, near = _surroundings(search, finding.voxels, 0 if is_stent else _BLOOMING_MM)
+        near &= scan.hu[box] >= search.convention.threshold_hu
+        covered = values[box][near]
+        vessels = [label.key for label in CORONARY_LABELS if np.mean(covered == label) > 0.02]
+        if finding.kind == HardwareKind.STERNAL_WIRES:
+            values[*finding.voxels.T] = Label.HARDWARE  # What surrounds a wire is bone.
+        else:
+            values[box][near] = Label.HARDWARE
+        centre_mm = as_point(scan.grid.map_indices_to_patient(finding.voxels.mean(axis=0)))
+        hardware.append(Hardware(kind=finding.kind, centre_mm=centre_mm, vessels=tuple(vessels)))
+        doubts.extend(_doubts(search, values, finding.voxels, _STREAK_MM, "beside hardware"))
+
+    for finding in find_sternal_wires(search, heart):
+        mark(finding)
+    metal = find_metal_in_heart(search, heart, values)
+    for finding in metal:
+        if finding.certain:
+            mark(finding)
+    for finding in [
+        *find_stents(scan, values),
+        *(finding for finding in metal if not finding.certain),
+    ]:
+        if (values[*finding.voxels.T] != Label.HARDWARE).mean() > 0.5:
+            mark(finding)
+    return replace(labels, values=values, hardware=tuple(hardware), doubts=tuple(doubts))
+
+
+def _surroundings(search: Search, voxels: Array, reach_mm: float) -> tuple[Box, Array]:
+    steps = np.ceil(reach_mm / search.scan.grid.spacing_mm).astype(int)
+    low = np.maximum(voxels.min(axis=0) - steps, 0)
+    high = np.minimum(voxels.max(axis=0) + steps + 1, search.scan.grid.shape)
+    mask = np.zeros(high - low, bool)
+    mask[*(voxels - low).T] = True
+    return tuple(map(slice, low, high)), dilate(mask, steps)
+
+
+def _doubts(
+    search: Search, values: Array, voxels: Array, reach_mm: float, reason: str
+) -> list[Doubt]:
+    """One for each piece of calcium within reach."""
+    box, near = _surroundings(search, voxels, reach_mm)
+    pieces = volume_regions(values[box] * (near & (values[box] != Label.HARDWARE))).moved_out_of(
+        box
+    )
+    peaks = pieces.voxels[pieces.argmax(pieces.read(search.scan.hu))]
+    points_mm = search.scan.grid.map_indices_to_patient(peaks)
+    return [Doubt(point_mm=as_point(point_mm), reason=reason) for point_mm in points_mm]

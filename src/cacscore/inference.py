@@ -1,0 +1,54 @@
+"""Runs a trained network with ONNX Runtime."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.grid import Array
+
+MODELS = Path(__file__).parent / "models"
+FORMAT_KEY, FORMAT_VERSION = "cacscore_format", "1"
+
+
+class Network:
+    def __init__(self, content: bytes, kind: str) -> None:
+        # ONNX Runtime reports to Microsoft unless told not to before it starts (its Privacy.md).
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        # Idle threads would otherwise spin on the cores that numpy needs next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        found = self._session.get_modelmeta().custom_metadata_map.get(FORMAT_KEY)
+        if found != f"{kind}/{FORMAT_VERSION}":
+            raise ValueError(f"its format is {found}")
+
+    def run(self, outputs: Sequence[str], **volumes: Array) -> list[Array]:
+        """Inputs are `[z, y, x]` and outputs `[channel, z, y, x]`."""
+        batch = {name: volume[None, None] for name, volume in volumes.items()}
+        return [maps[0] for maps in self._session.run(outputs, batch)]
+
+
+def load_network(kind: str, path: Path | None = None) -> Network:
+    """The shipped `calcium` or `locator` network, or one from `cacscore train`."""
+    path = path or MODELS / f"{kind}.onnx"
+    try:
+        return _load(path.resolve(), path.stat().st_mtime_ns, kind)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise RefusedError(
+            Cause.BAD_MODEL,
+            f"{path} is not a {kind} network that this version can read",
+            "Give a file written by `cacscore train`",
+        ) from error
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, _modified_ns: int, kind: str) -> Network:
+    return Network(path.read_bytes(), kind)

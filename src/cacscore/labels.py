@@ -1,0 +1,85 @@
+"""What a method, a mask or a reviewer says each voxel is."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+import numpy as np
+
+from cacscore.grid import Array
+
+Point = tuple[float, float, float]
+
+
+class Label(IntEnum):
+    LM = 1
+    LAD = 2
+    LCX = 3
+    RCA = 4
+    ASCENDING_AORTA = 5
+    AORTIC_VALVE = 6
+    MITRAL_ANNULUS = 7
+    HARDWARE = 8
+    DESCENDING_AORTA = 9
+    CORONARY = 10
+    LM_LAD = 11
+
+    @property
+    def key(self) -> str:
+        """The name in results: `LAD`, or `aortic_valve`."""
+        return self.name if self in (*VESSELS, Label.LM_LAD) else self.name.lower()
+
+
+VESSELS = (Label.LM, Label.LAD, Label.LCX, Label.RCA)
+CORONARY_LABELS = (*VESSELS, Label.CORONARY, Label.LM_LAD)
+EXTRACORONARY_LABELS = (
+    Label.ASCENDING_AORTA,
+    Label.DESCENDING_AORTA,
+    Label.AORTIC_VALVE,
+    Label.MITRAL_ANNULUS,
+)
+
+
+class HardwareKind(StrEnum):
+    STENT = "coronary stent"
+    LEAD = "lead"
+    PROSTHETIC_VALVE = "prosthetic valve"
+    STERNAL_WIRES = "sternal wires"
+    UNSPECIFIED = "unspecified hardware"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hardware:
+    """One implant, and the vessels that it lies in or touches."""
+
+    kind: HardwareKind
+    centre_mm: Point
+    vessels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Doubt:
+    """A reason to have the lesion that holds this point looked at."""
+
+    point_mm: Point
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Labels:
+    """`values` is uint8 on the scan's grid. A label outside `assessed` was not looked for."""
+
+    values: Array
+    assessed: frozenset[Label]
+    hardware: tuple[Hardware, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+
+def is_coronary(values: Array) -> Array:
+    return np.asarray(
+        ((values > 0) & (values <= Label.RCA.value)) | (values >= Label.CORONARY.value)
+    )
+
+
+def as_point(point_mm: Array) -> Point:
+    x, y, z = (round(float(value), 2) for value in point_mm)
+    return x, y, z

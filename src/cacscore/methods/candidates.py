@@ -1,0 +1,34 @@
+"""The bright regions near the heart that every method chooses among."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cacscore.grid import Array, Box
+from cacscore.scan import Scan
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
+from cacscore.scoring.regions import Regions, slice_regions
+
+# Tube voltage changes the HU of calcium, and hardly that of blood, muscle and fat.
+_SOFT_TISSUE_HU = 50.0
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A scan, and the rule by which a method takes pixels for candidates."""
+
+    scan: Scan
+    convention: Convention
+
+    def candidates(self, box: Box) -> Regions:
+        bright = self.scan.hu[box] >= self.convention.threshold_hu
+        return slice_regions(bright, self.scan.grid, self.convention).moved_out_of(box)
+
+    def standard_hu(self, box: Box) -> Array:
+        """Float HU, stretched so that the threshold lies at the 130 HU that models learnt."""
+        hu = self.scan.hu[box].astype(np.float32)
+        threshold_hu = self.convention.threshold_hu
+        if threshold_hu != STANDARD_THRESHOLD_HU:
+            gain = (STANDARD_THRESHOLD_HU - _SOFT_TISSUE_HU) / (threshold_hu - _SOFT_TISSUE_HU)
+            hu += np.maximum(hu - _SOFT_TISSUE_HU, 0) * (gain - 1)
+        return hu

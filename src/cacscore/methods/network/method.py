@@ -1,0 +1,94 @@
+"""Labels calcium with the calcium network."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from cacscore.anatomy.heart import Heart
+from cacscore.grid import Array, Box, Grid
+from cacscore.inference import load_network
+from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Doubt, Label, Labels, as_point
+from cacscore.methods.candidates import Search
+from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
+from cacscore.scoring.regions import Regions
+
+# The network's classes are label values up to the mitral annulus, with one class for the aorta.
+_VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
+_SURE_ABOVE = 0.8
+
+
+class NetworkMethod:
+    def __init__(self, model: Path | None = None) -> None:
+        self._network = load_network("calcium", model)
+        self.model_sha256 = self._network.sha256
+
+    def label(self, search: Search, heart: Heart | None) -> Labels:
+        grid = search.scan.grid
+        values = np.zeros(grid.shape, np.uint8)
+        box = heart.box(grid, with_aorta=True) if heart else _middle(grid)
+        regions = search.candidates(box)
+        probabilities = self._probabilities(search, box, regions.voxels)
+        by_region = regions.mean(probabilities)
+        coronary = by_region[:, _VESSEL_CLASSES].sum(axis=1)
+        vessels = Label.LM + (probabilities + by_region[regions.ids])[:, _VESSEL_CLASSES].argmax(1)
+        by_region[:, _VESSEL_CLASSES] = 0
+        others = by_region.argmax(axis=1)
+        if heart:
+            others[(others == Label.ASCENDING_AORTA) & _descending(regions, heart, grid)] = (
+                Label.DESCENDING_AORTA
+            )
+        values[*regions.voxels.T] = np.where(
+            (coronary > 0.5)[regions.ids], vessels, others[regions.ids]
+        )
+        peaks = regions.voxels[regions.argmax(regions.read(search.scan.hu))]
+        unsure = peaks[(coronary > 0.5) & (coronary < _SURE_ABOVE)]
+        return Labels(
+            values=values,
+            assessed=frozenset((*VESSELS, *EXTRACORONARY_LABELS)),
+            doubts=tuple(
+                Doubt(point_mm=as_point(point_mm), reason="low confidence")
+                for point_mm in grid.map_indices_to_patient(unsure)
+            ),
+        )
+
+    def _probabilities(self, search: Search, box: Box, voxels: Array) -> Array:
+        grid = search.scan.grid
+        crop = crop_grid(grid, box)
+        covered = covered_box(grid, crop)
+        hu = resample_hu(search.standard_hu(covered), grid.cropped(covered), crop)
+        (logits,) = self._network.run(["calcium"], hu=hu)
+        return _sample_softmax(
+            logits, halved(crop).map_patient_to_indices(grid.map_indices_to_patient(voxels))
+        )
+
+
+def _sample_softmax(logits: Array, indices: Array) -> Array:
+    """`[n, class]` probabilities, interpolated linearly at fractional `indices`."""
+    indices = np.clip(indices, 0, np.subtract(logits.shape[1:], 1 + 1e-3))
+    low = indices.astype(int)
+    sampled = np.zeros((len(indices), len(logits)), np.float32)
+    for corner in product((0, 1), repeat=3):
+        weights = np.prod(1 - np.abs(low + corner - indices), axis=1)
+        at_corner = logits[:, *(low + corner).T]
+        odds = np.exp(at_corner - at_corner.max(axis=0))
+        sampled += (odds * (weights / odds.sum(axis=0)).astype(np.float32)).T
+    return sampled
+
+
+def _descending(regions: Regions, heart: Heart, grid: Grid) -> Array:
+    """Whether each region lies behind the midpoint between the two parts of the aorta."""
+    heart_rows = heart.indices(heart.mask, grid)[:, 1]
+    front = heart.indices(heart.ascending_aorta, grid)[:, 1]
+    back = heart.indices(heart.descending_aorta, grid)[:, 1]
+    front_row = np.median(front if front.size else heart_rows)
+    back_row = np.median(back) if back.size else heart_rows.max() + 10 / grid.spacing_mm[1]
+    return np.asarray(regions.mean(regions.voxels)[:, 1] > (front_row + back_row) / 2)
+
+
+def _middle(grid: Grid) -> Box:
+    """Where to look when the user insists on a scan in which no heart was found."""
+    reach = np.minimum(np.divide(grid.shape, 2), np.divide((120, 130, 130), grid.spacing_mm))
+    return tuple(
+        slice(int(n / 2 - r), int(n / 2 + r)) for n, r in zip(grid.shape, reach, strict=True)
+    )

@@ -1,0 +1,27 @@
+"""Turns whatever a parser raises on a damaged file into a refusal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cacscore.errors import Cause, RefusedError
+
+
+def damaged(name: str, detail: object) -> RefusedError:
+    reason = " ".join(str(detail).split())[:160].rstrip(".")
+    return RefusedError(
+        Cause.CORRUPT, f"{name} is truncated or corrupt ({reason})", "Copy or export it again"
+    )
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusedError:
+        raise
+    except PermissionError as error:
+        raise RefusedError(
+            Cause.NOT_FOUND, f"There is no permission to read {name}", "Check its access rights"
+        ) from error
+    except Exception as error:  # Parsers promise no narrower type for arbitrary bytes.
+        raise damaged(name, str(error) or type(error).__name__) from error

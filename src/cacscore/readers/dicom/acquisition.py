@@ -1,0 +1,87 @@
+"""What a header says of the examination and of how it was acquired."""
+
+import re
+
+from pydicom import uid
+
+from cacscore.readers.dicom.header import Header
+from cacscore.scan import Acquisition, Identity
+
+SCORING_WORDS = re.compile(
+    r"(?<![a-z])(calcium|calc|cacs?|cs|ca[ _-]?sc[a-z]*|smart ?score)(?![a-z])", re.IGNORECASE
+)
+_PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
+_SIEMENS_PHASE = re.compile(r"TP(\d{1,3})PC")
+_CARDIAC_SCAN_OPTIONS = re.compile(r"\bCG\b|CARDIAC|ECG|\dBPM|SEGMENT|PULSESTART")
+_CARDIAC_ATTRIBUTES = (
+    "NominalPercentageOfCardiacPhase",
+    "NominalCardiacTriggerDelayTime",
+    "CardiacRRIntervalSpecified",
+    "HeartRate",
+)
+_LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+
+
+def read_identity(header: Header) -> Identity:
+    date = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", header.text("StudyDate") or "")
+    return Identity(
+        patient_id=header.text("PatientID"),
+        accession_number=header.text("AccessionNumber"),
+        study_uid=header.text("StudyInstanceUID"),
+        series_uid=header.text("SeriesInstanceUID"),
+        date="-".join(date.groups()) if date else None,
+        description=header.text("SeriesDescription"),
+    )
+
+
+def read_acquisition(header: Header) -> Acquisition:
+    gated, evidence = _gating(header)
+    filters = f"{header.text('FilterType')} {header.text('FilterMaterial')}"
+    agent = header.text("ContrastBolusAgent") or "none"
+    return Acquisition(
+        thickness_mm=header.positive("SliceThickness"),
+        kvp=header.positive("KVP"),
+        gated=gated,
+        gating_evidence=evidence,
+        phase_percent=phase_percent(header) if gated else None,
+        kernel=header.text("ConvolutionKernel"),
+        tin_filter=bool(re.search(r"(?<![A-Z])(SN|TIN)(?![A-Z])", filters.upper())),
+        contrast_agent=agent.lower() not in ("none", "no", "n")
+        or bool(header.values("ContrastBolusAgentSequence")),
+        lossy=header.text("LossyImageCompression") == "01"
+        or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES,
+        mass_factor=_mass_factor(header),
+        manufacturer=header.text("Manufacturer"),
+    )
+
+
+def phase_percent(header: Header) -> float | None:
+    stated = header.number("NominalPercentageOfCardiacPhase")
+    written = _SIEMENS_PHASE.search(header.text("ScanOptions") or "") or _PERCENTAGE.search(
+        f"{header.text('SeriesDescription')} {header.text('ImageComments')}"
+    )
+    return float(written[1]) if stated is None and written else stated
+
+
+def _gating(header: Header) -> tuple[bool | None, str | None]:
+    """Many gated scans carry no gating attribute, so silence means unknown, not ungated."""
+    if technique := header.text("CardiacSynchronizationTechnique"):
+        return technique != "NONE", "CardiacSynchronizationTechnique"
+    for keyword in _CARDIAC_ATTRIBUTES:
+        if header.positive(keyword):
+            return True, keyword
+    if _CARDIAC_SCAN_OPTIONS.search((header.text("ScanOptions") or "").upper()):
+        return True, "ScanOptions"
+    # A percentage alone can be a phase of breathing, and a name alone says nothing of the ECG.
+    description = header.text("SeriesDescription") or ""
+    if SCORING_WORDS.search(description) and _PERCENTAGE.search(description):
+        return True, "SeriesDescription"
+    return None, None
+
+
+def _mass_factor(header: Header) -> float | None:
+    """The patient's own factor, or else the device's for a medium patient."""
+    by_size = header.values("CalciumScoringMassFactorDevice")
+    medium = float(by_size[1]) if len(by_size) == 3 else 0
+    factor = header.positive("CalciumScoringMassFactorPatient") or medium
+    return round(factor, 6) if 0 < factor < 10 else None

@@ -1,0 +1,90 @@
+"""Ranks the series of one study for scoring, from their headers."""
+
+import re
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.dicom.acquisition import SCORING_WORDS
+from cacscore.readers.dicom.series import Series
+from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
+
+# Kernel names are the vendors' own, so this is a guess that only orders the series.
+_SHARP_KERNEL = re.compile(
+    r"BONE|LUNG|EDGE|SHARP|DETAIL|\b[A-Z]{1,2}(?<!FC)[5-9]\d[A-Z]?\b|\bFC[358]\d|\b(Y[A-F]|[DEL])\b"
+)
+_DIASTOLE_PERCENT = 72.5
+
+
+def is_sharp(kernel: str | None) -> bool:
+    return bool(_SHARP_KERNEL.search((kernel or "").upper()))
+
+
+def rank(series: Series) -> tuple[float, ...]:
+    """Lower is better. Each term only breaks the ties of those before it."""
+    acquisition = series.acquisition
+    thickness_mm = acquisition.thickness_mm or SLAB_MM + 0.1
+    # Thin slices can be averaged to 3 mm, which is better than slices that are too thick.
+    thickness_error_mm = 0.6 if thickness_mm < THIN_BELOW_MM else abs(thickness_mm - SLAB_MM)
+    phase = acquisition.phase_percent
+    return (
+        acquisition.contrast_agent,
+        not acquisition.gated,
+        round(thickness_error_mm, 1) > 0.5,
+        thickness_error_mm > 1,
+        is_sharp(acquisition.kernel),
+        not SCORING_WORDS.search(series.identity.description or ""),
+        round(thickness_error_mm, 1),
+        acquisition.kvp != 120,
+        100 if phase is None else abs(phase - _DIASTOLE_PERCENT),
+        series.frames[0].pixel_mm[0],
+        -len(series.frames),
+    )
+
+
+def describe(series: Series) -> str:
+    """The facts that `rank` weighs, in words."""
+    acquisition = series.acquisition
+    facts = [
+        "contrast agent in header" if acquisition.contrast_agent else "no contrast agent in header",
+        {True: "gated", False: "not gated", None: "gating unknown"}[acquisition.gated],
+        acquisition.phase_percent is not None and f"phase {acquisition.phase_percent:g}%",
+        f"{len(series.frames)} slices"
+        + (f" of {acquisition.thickness_mm:g} mm" if acquisition.thickness_mm else ""),
+        acquisition.kernel
+        and f"{'sharp ' * is_sharp(acquisition.kernel)}kernel {acquisition.kernel}",
+        acquisition.kvp and f"{acquisition.kvp:g} kV",
+    ]
+    return ", ".join(fact for fact in facts if fact)
+
+
+def conflict(found: list[Series]) -> RefusedError | None:
+    """Why these series cannot be taken for one study."""
+
+    def count(keyword: str) -> int:
+        return len({series.header.text(keyword) for series in found} - {None})
+
+    if max(count("PatientID"), count("PatientName")) > 1:
+        finding = "The input holds several patients"
+    elif count("StudyInstanceUID") > 1 or (
+        count("StudyDate") > 1 and not count("StudyInstanceUID")
+    ):
+        finding = "The input holds several studies"
+    elif len(found) > 1 and not _known_to_belong_together(found):
+        finding = (
+            "The input holds several series with no study UID, which may be of several patients"
+        )
+    else:
+        return None
+    return RefusedError(
+        Cause.SEVERAL_STUDIES,
+        finding,
+        "Give one study's folder, choose with --series (see `cacscore inspect`), or use "
+        "`cacscore batch` for a cohort",
+    )
+
+
+def _known_to_belong_together(found: list[Series]) -> bool:
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"):
+        values = {series.header.text(keyword) for series in found}
+        if len(values) == 1 and None not in values:
+            return True
+    return len(set().union(*(series.folders for series in found))) == 1

@@ -1,0 +1,138 @@
+"""Sorts files into CT frames, damaged files and everything else."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pydicom import Dataset, uid
+
+from cacscore import limits
+from cacscore.errors import RefusedError
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom.files import File, read_dataset
+from cacscore.readers.dicom.header import TAGS, Header
+
+_CT_CLASSES = (
+    uid.CTImageStorage,
+    uid.EnhancedCTImageStorage,
+    uid.LegacyConvertedEnhancedCTImageStorage,
+)
+_DERIVED_PICTURES = {
+    "LOCALIZER": "localisers",
+    "SCREEN": "screenshots",
+    "MIP": "projection images",
+    "MINIP": "projection images",
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Frame:
+    """One CT slice. `index` counts the frames of its file."""
+
+    file: File
+    index: int
+    header: Header
+    series_uid: str | None
+    position_mm: tuple[float, ...]
+    cosines: tuple[float, ...]
+    pixel_mm: tuple[float, ...]
+    shape: tuple[int, ...]
+    rescale: tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Damaged:
+    file: File
+    series_uid: str | None
+    error: RefusedError
+
+
+@dataclass
+class Contents:
+    frames: list[Frame] = field(default_factory=list)
+    damaged: list[Damaged] = field(default_factory=list)
+    others: Counter[str] = field(default_factory=Counter)
+
+
+def read_contents(files: Iterable[File]) -> Contents:
+    contents = Contents()
+    for file in files:
+        series_uid = None
+        try:
+            with refusing_damage(str(file.name)):
+                dataset = read_dataset(file, list(TAGS.values()))
+                if dataset is None:
+                    continue
+                series_uid = Header(dataset).text("SeriesInstanceUID")
+                if kind := _other_kind(dataset):
+                    contents.others[kind] += 1
+                else:
+                    contents.frames += _frames(file, dataset, series_uid)
+        except RefusedError as error:
+            contents.damaged.append(Damaged(file, series_uid, error))
+        limits.check_file_count(len(contents.frames))
+    return contents
+
+
+def _other_kind(dataset: Dataset) -> str | None:
+    """What the file holds, unless it is or may be a CT slice."""
+    header = Header(dataset)
+    sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")
+    if not header.values("Rows") and any(ct.startswith(sop_class or "") for ct in _CT_CLASSES):
+        raise ValueError("it ends within its header")
+    modality = header.text("Modality")
+    if modality not in (None, "CT"):
+        return f"{modality} files"
+    for word in (header.text("ImageType") or "").upper().split():
+        if word in _DERIVED_PICTURES:
+            return _DERIVED_PICTURES[word]
+    if header.text("PhotometricInterpretation") not in (None, "MONOCHROME1", "MONOCHROME2"):
+        return "screenshots"
+    # Some converters write true slices as secondary captures, and keep their geometry.
+    placed = all(map(header.values, ("ImagePositionPatient", "PixelSpacing", "RescaleIntercept")))
+    if sop_class is None or sop_class in _CT_CLASSES or placed:
+        return None
+    return "screenshots" if header.values("Rows") else "files without an image"
+
+
+def _frames(file: File, dataset: Dataset, series_uid: str | None) -> list[Frame]:
+    first = Header(dataset)
+    count = int(first.number("NumberOfFrames") or 1)
+    shape = tuple(int(first.numbers(side, 1)[0]) for side in ("Rows", "Columns"))
+    limits.check_shape((count, *shape))
+    if count > 1 and len(dataset.get("PerFrameFunctionalGroupsSequence", [])) != count:
+        raise ValueError("its frames have no positions")
+    headers = [first, *(Header(dataset, index) for index in range(1, count))]
+    return [
+        Frame(
+            file=file,
+            index=index,
+            header=header,
+            series_uid=series_uid,
+            position_mm=header.numbers("ImagePositionPatient", 3),
+            cosines=_cosines(header),
+            pixel_mm=_pixel_mm(header),
+            shape=shape,
+            rescale=(header.number("RescaleSlope"), header.number("RescaleIntercept")),
+        )
+        for index, header in enumerate(headers)
+    ]
+
+
+def _cosines(header: Header) -> tuple[float, ...]:
+    """The unit directions of a row and of a column."""
+    cosines = header.numbers("ImageOrientationPatient", 6)
+    row, column = cosines[:3], cosines[3:]
+    lengths = [sum(part**2 for part in direction) ** 0.5 for direction in (row, column)]
+    skew = sum(a * b for a, b in zip(row, column, strict=True))
+    if max(abs(lengths[0] - 1), abs(lengths[1] - 1), abs(skew)) > 0.02:
+        raise ValueError("no valid ImageOrientationPatient")
+    return tuple(part / lengths[n // 3] for n, part in enumerate(cosines))
+
+
+def _pixel_mm(header: Header) -> tuple[float, ...]:
+    """The distance between rows, then between columns."""
+    pixel_mm = header.numbers("PixelSpacing", 2)
+    if min(pixel_mm) <= 0:
+        raise ValueError("no valid PixelSpacing")
+    return pixel_mm

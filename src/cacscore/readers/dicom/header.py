@@ -1,0 +1,71 @@
+"""Looks up the attributes of one frame, wherever classic or enhanced CT keeps them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.datadict import tag_for_keyword
+from pydicom.multival import MultiValue
+
+_KEYWORDS = """
+    AccessionNumber AcquisitionNumber CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient
+    CardiacRRIntervalSpecified CardiacSynchronizationTechnique Columns ContrastBolusAgent
+    ContrastBolusAgentSequence ConvolutionKernel FilterMaterial FilterType FrameOfReferenceUID
+    FrameType HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType
+    InstanceNumber KVP LossyImageCompression Manufacturer Modality NominalCardiacTriggerDelayTime
+    NominalPercentageOfCardiacPhase NumberOfFrames PatientID PatientName
+    PerFrameFunctionalGroupsSequence PhotometricInterpretation PixelPaddingRangeLimit
+    PixelPaddingValue PixelRepresentation PixelSpacing ProtocolName RescaleIntercept RescaleSlope
+    RescaleType Rows SOPClassUID ScanOptions SeriesDescription SeriesInstanceUID SeriesNumber
+    SharedFunctionalGroupsSequence SliceThickness StackID StudyDate StudyInstanceUID
+    TemporalPositionIdentifier TemporalPositionIndex TriggerTime
+"""
+# Only these are parsed, which halves the time a folder takes to list.
+TAGS = {keyword: tag_for_keyword(keyword) or 0 for keyword in _KEYWORDS.split()}
+
+
+class Header:
+    def __init__(self, dataset: Dataset, frame: int = 0) -> None:
+        self.dataset = dataset
+        self._places = [
+            *_macros(dataset, "PerFrameFunctionalGroupsSequence", frame),
+            *_macros(dataset, "SharedFunctionalGroupsSequence", 0),
+            dataset,
+        ]
+
+    def values(self, keyword: str) -> list[Any]:
+        """Empty where the attribute is absent or blank."""
+        tag = TAGS[keyword]
+        for place in self._places:
+            if tag in place and not (element := place[tag]).is_empty:
+                value = element.value
+                return list(value) if isinstance(value, MultiValue | list) else [value]
+        return []
+
+    def text(self, keyword: str) -> str | None:
+        """Without control characters, which a terminal would obey."""
+        joined = " ".join(map(str, self.values(keyword)))
+        return "".join(c if c.isprintable() else " " for c in joined).strip() or None
+
+    def numbers(self, keyword: str, count: int) -> tuple[float, ...]:
+        numbers = tuple(map(float, self.values(keyword)))
+        if len(numbers) != count or not all(map(math.isfinite, numbers)):
+            raise ValueError(f"no valid {keyword}")
+        return numbers
+
+    def number(self, keyword: str) -> float | None:
+        return self.numbers(keyword, 1)[0] if self.values(keyword) else None
+
+    def positive(self, keyword: str) -> float | None:
+        """Anonymisers and converters write zero for what they do not know."""
+        number = self.number(keyword)
+        return number if number is not None and number > 0 else None
+
+
+def _macros(dataset: Dataset, keyword: str, index: int) -> Iterator[Dataset]:
+    if groups := dataset.get(keyword):
+        for macro in groups[index]:
+            # Private macros repeat standard attributes with other meanings.
+            if macro.VR == "SQ" and macro.value and not macro.is_private:
+                yield macro.value[0]

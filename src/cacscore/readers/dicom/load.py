@@ -1,0 +1,66 @@
+"""Builds a Scan from one series."""
+
+import numpy as np
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.damage import damaged, refusing_damage
+from cacscore.readers.dicom.pixels import decode_frames
+from cacscore.readers.dicom.series import Series
+from cacscore.readers.dicom.stack import lay_out, slice_normal
+from cacscore.readers.geometry import check_axial, check_geometry
+from cacscore.scan import Scan
+
+
+def unusable(series: Series) -> RefusedError | None:
+    """Why the header alone rules a series out."""
+    units = series.header.text("RescaleType") or "HU"
+    if not units.upper().startswith(("HU", "HOUNSFIELD", "US")):
+        return RefusedError(
+            Cause.NOT_CT,
+            f"The series is a map in units of {units}, not HU",
+            "Give the conventional CT series",
+        )
+    try:
+        check_axial(slice_normal(series.frames[0]))
+    except RefusedError as error:
+        return error
+    if len(series.frames) < 2:
+        return series.damage or RefusedError(
+            Cause.NO_IMAGES, "There is only one CT slice", "Give the folder with the whole series"
+        )
+    return None
+
+
+def load_series(series: Series) -> Scan:
+    if error := series.damage or unusable(series):
+        raise error
+    _check_rescale(series)
+    with refusing_damage(f"Series {series.name}"):
+        input_grid, slices = lay_out(series.frames)
+        check_geometry(input_grid)
+    stack = np.empty(input_grid.shape[::-1], np.int16)
+    for frame, hu in decode_frames(slices):
+        stack[slices[frame]] = hu
+
+    # Gaps are filled so that the heart can be found. They are refused if they lie within it.
+    present = np.array(sorted(set(slices.values())))
+    missing = np.ones(len(stack), bool)
+    missing[present] = False
+    for gap in np.flatnonzero(missing):
+        stack[gap] = stack[present[np.abs(present - gap).argmin()]]
+    return Scan(
+        hu=input_grid.to_canonical(stack.T),
+        grid=input_grid.canonical(),
+        input_grid=input_grid,
+        missing_slices=tuple(np.flatnonzero(input_grid.to_canonical(missing[None, None])).tolist()),
+        identity=series.identity,
+        acquisition=series.acquisition,
+    )
+
+
+def _check_rescale(series: Series) -> None:
+    """Slope and intercept may vary by slice, but a slice that alone lacks them has lost them."""
+    for part, keyword in enumerate(("RescaleSlope", "RescaleIntercept")):
+        lacking = [frame for frame in series.frames if frame.rescale[part] is None]
+        if 0 < len(lacking) < len(series.frames):
+            raise damaged(str(lacking[0].file.name), f"no valid {keyword}")

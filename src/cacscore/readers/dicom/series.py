@@ -1,0 +1,159 @@
+"""Groups frames into stacks in which each position occurs once."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from operator import methodcaller
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom.acquisition import phase_percent, read_acquisition, read_identity
+from cacscore.readers.dicom.frames import Contents, Damaged, Frame
+from cacscore.readers.dicom.header import Header
+from cacscore.readers.dicom.pixels import decode_frames
+from cacscore.readers.dicom.stack import frames_by_position
+from cacscore.scan import Acquisition, Identity
+
+T = TypeVar("T")
+
+_RECONSTRUCTION = ("SeriesNumber", "SliceThickness", "ConvolutionKernel", "KVP")
+_PHASE_ATTRIBUTES = (
+    *_RECONSTRUCTION,
+    "TemporalPositionIndex",
+    "TemporalPositionIdentifier",
+    "NominalCardiacTriggerDelayTime",
+    "TriggerTime",
+    "StackID",
+    "AcquisitionNumber",
+    "ImageType",
+    "FrameType",
+)
+_PHASE_KEYS: list[Callable[[Header], Hashable]] = [
+    phase_percent,
+    *(methodcaller("text", keyword) for keyword in _PHASE_ATTRIBUTES),
+]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Series:
+    """`name` is what `--series` takes. With `damage`, part of the series cannot be trusted."""
+
+    name: str
+    frames: list[Frame]
+    identity: Identity
+    acquisition: Acquisition
+    damage: RefusedError | None
+
+    @property
+    def header(self) -> Header:
+        return self.frames[len(self.frames) // 2].header
+
+    @property
+    def folders(self) -> set[PurePosixPath]:
+        return {frame.file.name.parent for frame in self.frames}
+
+    def holds(self, frames: list[Frame]) -> bool:
+        """Whether one of these frames is in the series, itself or as a copy."""
+        keys = {(frame.series_uid, frame.position_mm, _order(frame)) for frame in frames}
+        return any((own.series_uid, own.position_mm, _order(own)) in keys for own in self.frames)
+
+
+def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def find_series(contents: Contents) -> list[Series]:
+    files_with_uid = Counter(frame.series_uid for frame in contents.frames)
+
+    def stack_key(frame: Frame) -> Hashable:
+        rounded = [round(part, 2) for part in frame.cosines], [round(p, 3) for p in frame.pixel_mm]
+        geometry = (frame.shape, *map(tuple, rounded))
+        # Some anonymisers drop the series UID, and some give every file its own.
+        if frame.series_uid and files_with_uid[frame.series_uid] > 1:
+            return frame.series_uid, frame.header.text("PatientID"), geometry
+        attributes = map(frame.header.text, ("PatientID", "PatientName", *_RECONSTRUCTION))
+        return frame.file.name.parent, *attributes, geometry
+
+    found = []
+    for frames in group_by(contents.frames, stack_key):
+        try:
+            with refusing_damage(str(frames[0].file.name)):
+                phases, damage = _separate_phases(frames), None
+        except RefusedError as error:
+            phases, damage = [frames], error
+        found += [_describe(phase, damage, contents.damaged) for phase in phases]
+    return _named(found)
+
+
+def _separate_phases(frames: list[Frame]) -> list[list[Frame]]:
+    positions = frames_by_position(frames)
+    if len(positions) == len(frames):
+        return [frames]
+    for key in _PHASE_KEYS:
+        parts = group_by(frames, lambda frame: key(frame.header))  # noqa: B023
+        # An attribute that changes from slab to slab cuts the stack up rather than copying it.
+        if len(parts) > 1 and sum(_mostly_covers(part, len(positions)) for part in parts) > 1:
+            return [phase for part in parts for phase in _separate_phases(part)]
+    distinct = [_distinct_pictures(same_place) for same_place in positions]
+    if len({len(pictures) for pictures in distinct}) == 1 and all(map(_are_numbered, distinct)):
+        return [list(phase) for phase in zip(*distinct, strict=True)]
+    raise RefusedError(
+        Cause.CORRUPT,
+        "A series holds different images at the same position, and nothing tells them apart",
+        "Export one cardiac phase or reconstruction to a folder of its own",
+    )
+
+
+def _mostly_covers(frames: list[Frame], position_count: int) -> bool:
+    return len(frames_by_position(frames)) > position_count * 0.6
+
+
+def _order(frame: Frame) -> tuple[float, int]:
+    return frame.header.number("InstanceNumber") or 0, frame.index
+
+
+def _are_numbered(frames: list[Frame]) -> bool:
+    return len(set(map(_order, frames))) == len(frames)
+
+
+def _distinct_pictures(frames: list[Frame]) -> list[Frame]:
+    """Copies are told by their pixels, since anonymisers renew or repeat instance UIDs."""
+    if len(frames) == 1:
+        return frames
+    pictures = {hashlib.sha256(hu.tobytes()).digest(): frame for frame, hu in decode_frames(frames)}
+    return sorted(pictures.values(), key=_order)
+
+
+def _describe(frames: list[Frame], damage: RefusedError | None, damaged: list[Damaged]) -> Series:
+    header = frames[len(frames) // 2].header
+    series = Series(
+        name=str(int(header.number("SeriesNumber") or 0)),
+        frames=frames,
+        identity=read_identity(header),
+        acquisition=read_acquisition(header),
+        damage=None,
+    )
+    folders, own_uid = series.folders, series.identity.series_uid
+    errors = (
+        file.error
+        for file in damaged
+        # A file cut short can end inside its UID, or before it.
+        if (own_uid and file.series_uid == own_uid)
+        or (file.file.name.parent in folders and (own_uid or "").startswith(file.series_uid or ""))
+    )
+    return replace(series, damage=damage or next(errors, None))
+
+
+def _named(found: list[Series]) -> list[Series]:
+    """By series number, with `.1`, `.2` where several stacks share one."""
+    return [
+        replace(series, name=f"{series.name}.{part}") if len(namesakes) > 1 else series
+        for namesakes in group_by(found, lambda series: series.name)
+        for part, series in enumerate(namesakes, start=1)
+    ]

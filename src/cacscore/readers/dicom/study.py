@@ -1,0 +1,72 @@
+"""Opens a DICOM folder, zip or file as an Input."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom import choice
+from cacscore.readers.dicom.files import File, is_dicomdir, is_zip, open_files
+from cacscore.readers.dicom.frames import Contents, read_contents
+from cacscore.readers.dicom.load import load_series, unusable
+from cacscore.readers.dicom.series import Series, find_series
+from cacscore.readers.image_files import is_image_file
+from cacscore.readers.offers import Input, Offer
+
+
+@contextmanager
+def open_study(path: Path) -> Iterator[Input]:
+    with open_files(path) as files:
+        with refusing_damage(path.name):
+            if path.is_file() and not is_zip(path) and not is_dicomdir(path):
+                contents, found = _series_holding(path, files)
+            else:
+                contents = _some_frames(path, files)
+                found = find_series(contents)
+            found.sort(key=lambda series: (bool(unusable(series)), choice.rank(series)))
+            conflict = choice.conflict([series for series in found if not unusable(series)])
+            offers = list(map(_offer, found))
+        skipped = {**contents.others, "damaged files": len(contents.damaged)}
+        yield Input(offers, {kind: count for kind, count in skipped.items() if count}, conflict)
+
+
+def _offer(series: Series) -> Offer:
+    return Offer(
+        name=series.name,
+        facts=choice.describe(series),
+        load=partial(load_series, series),
+        identity=series.identity,
+        problem=unusable(series),
+    )
+
+
+def _series_holding(path: Path, files: list[File]) -> tuple[Contents, list[Series]]:
+    _some_frames(path, [file for file in files if file.name.name == path.name])
+    contents = read_contents(files)
+    found = find_series(contents)
+    own = [frame for frame in contents.frames if frame.file.name.name == path.name]
+    return contents, [series for series in found if series.holds(own)]
+
+
+def _some_frames(path: Path, files: list[File]) -> Contents:
+    contents = read_contents(files)
+    if contents.frames:
+        return contents
+    if contents.damaged:
+        raise contents.damaged[0].error
+    if contents.others:
+        raise RefusedError(
+            Cause.NOT_CT,
+            f"{path} holds no CT slices, only {' and '.join(sorted(contents.others))}",
+            "Give an axial, non-contrast CT series",
+        )
+    images = [str(file.name) for file in files if is_image_file(Path(file.name))]
+    raise RefusedError(
+        Cause.NO_IMAGES,
+        f"{path} holds no DICOM images" if files else f"{path} is empty",
+        f"To score an image file such as {images[0]}, give that file itself, unzipped"
+        if images
+        else "Give a DICOM folder or zip, or a NIfTI, MetaImage or NRRD file",
+    )

@@ -1,0 +1,129 @@
+"""NIfTI, MetaImage and NRRD files, as an array in the file's own axis order and its grid."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from cacscore import limits
+from cacscore.errors import Cause, RefusedError
+from cacscore.grid import Array, Grid
+from cacscore.readers.damage import refusing_damage
+from cacscore.scan import as_hu
+
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+ITK_READERS = {
+    ".mha": "MetaImageIO",
+    ".mhd": "MetaImageIO",
+    ".nrrd": "NrrdImageIO",
+    ".nhdr": "NrrdImageIO",
+}
+# NIfTI is RAS and we are LPS. The matrix is its own inverse.
+SWAP_RAS_AND_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
+_SLICES_PER_READ = 16
+
+Convert = Callable[[Array], Array]
+
+
+def is_nifti(path: Path) -> bool:
+    return path.name.lower().endswith(NIFTI_SUFFIXES)
+
+
+def is_image_file(path: Path) -> bool:
+    return is_nifti(path) or path.suffix.lower() in ITK_READERS
+
+
+def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
+    """`convert` makes int16 of a few slices at a time, so a float image is never held twice."""
+    with refusing_damage(path.name):
+        if not path.is_file():
+            raise RefusedError(Cause.NOT_FOUND, f"There is no file {path}", "Check the path")
+        read = _read_nifti if is_nifti(path) else _read_with_itk
+        values, affine = read(path, convert)
+        grid = Grid(values.shape, affine)
+        if not np.isfinite(affine).all() or grid.voxel_volume_mm3 < 1e-12:
+            raise ValueError("its header gives the voxels no size")
+    return values, grid
+
+
+def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
+    import nibabel
+    from nibabel.arrayproxy import ArrayProxy
+    from nibabel.openers import ImageOpener
+
+    # nibabel prints each flaw of a header. Those that matter are refused below.
+    logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
+    image = nibabel.load(path)
+    assert isinstance(image, nibabel.Nifti1Image)
+    stored = image.dataobj
+    assert isinstance(stored, ArrayProxy)
+    _check_layout(path, image.shape, scalar=stored.dtype.kind in "iuf")
+    with ImageOpener(str(path)) as stream:
+        # Loading replaces a voxel size of zero by 1 mm, so look at the header as it was written.
+        written = type(image.header).from_fileobj(stream, check=False)
+        if not written["sform_code"] and not written["pixdim"][1:4].all():
+            raise ValueError("its header gives the voxels no size")
+        layout = (image.shape[:3], stored.dtype, stored.offset, stored.slope, stored.inter)
+        values = _converted(cast(Array, ArrayProxy(stream, layout, mmap=False)), convert)
+        stream.read(1)  # gzip compares its checksum only on reaching the end.
+    affine = SWAP_RAS_AND_LPS @ image.affine
+    affine[:3] *= _MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+    return values, affine
+
+
+def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
+    import SimpleITK
+
+    reader = SimpleITK.ImageFileReader()
+    reader.SetImageIO(ITK_READERS[path.suffix.lower()])
+    reader.SetFileName(str(path))
+    with _itk_complaints_as_errors():
+        reader.ReadImageInformation()
+        _check_layout(path, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
+        image = reader.Execute()
+    axes = image.GetDimension()
+    affine = np.eye(4)
+    affine[:3, :3] = (np.reshape(image.GetDirection(), (axes, axes)) * image.GetSpacing())[:3, :3]
+    affine[:3, 3] = image.GetOrigin()[:3]
+    stored = SimpleITK.GetArrayViewFromImage(image).reshape(image.GetSize()[2::-1])
+    return _converted(stored.T, convert), affine
+
+
+@contextmanager
+def _itk_complaints_as_errors() -> Iterator[None]:
+    """MetaIO prints its reason straight to the process's stderr, and raises without it."""
+    with tempfile.TemporaryFile() as printed:
+        stderr = os.dup(2)
+        os.dup2(printed.fileno(), 2)
+        try:
+            yield
+        except RuntimeError as error:
+            printed.seek(0)
+            reason = printed.readline().decode("ascii", "replace")
+            raise ValueError(reason or str(error).strip().splitlines()[-1]) from error
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+
+
+def _converted(stored: Array, convert: Convert) -> Array:
+    values = np.empty(stored.shape, np.int16, order="F")
+    for start in range(0, stored.shape[2], _SLICES_PER_READ):
+        part = np.s_[:, :, start : start + _SLICES_PER_READ]
+        values[part] = convert(stored[part])
+    return values
+
+
+def _check_layout(path: Path, shape: tuple[int, ...], *, scalar: bool) -> None:
+    if not scalar or len(shape) < 3 or min(shape) < 1 or any(size > 1 for size in shape[3:]):
+        content = f"an array of shape {shape}" if scalar else "several values in each voxel"
+        raise RefusedError(
+            Cause.NOT_CT, f"{path.name} holds {content}", "Give one three-dimensional CT volume"
+        )
+    limits.check_shape(shape)

@@ -1,0 +1,40 @@
+"""Opens whatever path a user gives, as the scans it offers, best first."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.geometry import check_geometry
+from cacscore.readers.image_files import is_image_file, read_image_file
+from cacscore.readers.offers import Input, Offer
+from cacscore.scan import Identity, Scan
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[Input]:
+    with refusing_damage(str(path)):
+        if not path.exists():
+            raise RefusedError(
+                Cause.NOT_FOUND, f"There is no file or folder {path}", "Check the path"
+            )
+    with warnings.catch_warnings():
+        # pydicom warns of every departure from the standard, and may quote patient data.
+        warnings.filterwarnings("ignore", module="pydicom|nibabel")
+        if path.is_file() and is_image_file(path):
+            load = partial(read_image_scan, path)
+            yield Input([Offer(name="1", facts="image file", load=load, identity=Identity())], {})
+        else:
+            from cacscore.readers.dicom.study import open_study
+
+            with open_study(path) as opened:
+                yield opened
+
+
+def read_image_scan(path: Path) -> Scan:
+    values, grid = read_image_file(path)
+    check_geometry(grid)
+    return Scan(hu=grid.to_canonical(values), grid=grid.canonical(), input_grid=grid)

@@ -1,0 +1,147 @@
+"""Reads a user's labels onto a scan. What their values mean is stated, never guessed."""
+
+from pathlib import Path
+
+import numpy as np
+
+from cacscore.errors import Cause, RefusedError, UsageError
+from cacscore.grid import Array, Grid
+from cacscore.labels import (
+    EXTRACORONARY_LABELS,
+    VESSELS,
+    Hardware,
+    HardwareKind,
+    Label,
+    Labels,
+    as_point,
+)
+from cacscore.mask_note import read_note
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.image_files import is_image_file, read_image_file
+from cacscore.scan import Scan
+from cacscore.thin_slices import map_labels_to_slabs
+
+BINARY = "binary"
+_NAMED_SCHEMES: dict[str, dict[int, int]] = {
+    "cacscore": {label.value: label for label in Label},
+    "orcascore": {1: Label.LM_LAD, 2: Label.LCX, 3: Label.RCA},
+    BINARY: {},
+}
+_LABEL_BY_NAME = {label.name: label.value for label in Label} | {"IGNORE": 0}
+_MAX_VALUE = np.iinfo(np.int16).max
+_ALIGNMENT_VOXELS = 0.25
+_STATE_SCHEME = "State its values with --mask-labels cacscore, orcascore, binary or 1=LAD,2=RCA,..."
+
+
+def parse_scheme(text: str) -> dict[int, int]:
+    """Mask values to labels. It is empty for `binary`, whose one value only the mask shows."""
+    if text.strip().lower() in _NAMED_SCHEMES:
+        return _NAMED_SCHEMES[text.strip().lower()]
+    scheme: dict[int, int] = {}
+    for pair in text.split(","):
+        value, _, name = (part.strip() for part in pair.partition("="))
+        label = _LABEL_BY_NAME.get(name.upper().translate(str.maketrans("+- ", "___")))
+        if label is None or not value.isdecimal() or not 0 < int(value[:9]) <= _MAX_VALUE:
+            raise UsageError(
+                f"--mask-labels takes {', '.join(_NAMED_SCHEMES)} or pairs such as 1=LAD, not "
+                f"{pair!r}. The names are {', '.join(_LABEL_BY_NAME)}"
+            )
+        if scheme.setdefault(int(value), label) != label:
+            raise UsageError(f"--mask-labels gives the value {value} two meanings")
+    return scheme
+
+
+def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
+    if not is_image_file(path):
+        raise RefusedError(
+            Cause.BAD_MASK, f"{path} is not an image file", "Give a NIfTI, MetaImage or NRRD mask"
+        )
+    stored, grid = read_image_file(path, _whole_numbers)
+    with refusing_damage(path.name):
+        note = read_note(path)
+    if scheme_text is None and note is None:
+        raise RefusedError(
+            Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
+        )
+    scheme = parse_scheme(scheme_text or "cacscore")
+    own_scheme = scheme is _NAMED_SCHEMES["cacscore"]
+    if note and not own_scheme:
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} says that it has cacscore's labels, not {scheme_text}",
+            "Leave out --mask-labels",
+        )
+    found = np.unique(stored[stored != 0]).tolist()
+    if not scheme:
+        scheme = dict.fromkeys(found[:1] or [1], Label.CORONARY)
+    if unknown := [value for value in found if value not in scheme]:
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} holds values with no stated meaning: {', '.join(map(str, unknown[:8]))}",
+            _STATE_SCHEME,
+        )
+    table = np.zeros(max(scheme) + 1, np.uint8)
+    table[list(scheme)] = list(scheme.values())
+    values = _placed(grid.to_canonical(table[stored]), grid.canonical(), scan, path.name)
+    values = map_labels_to_slabs(values, scan)
+
+    possible = (*VESSELS, *EXTRACORONARY_LABELS) if own_scheme else scheme.values()
+    stated = {*(note.assessed if note else possible), *table[found].tolist()}
+    return Labels(
+        values=values,
+        assessed=frozenset(Label(value) for value in stated - {0, Label.HARDWARE}),
+        hardware=_hardware(values, scan.grid, note.hardware if note else ()),
+        doubts=note.doubts if note else (),
+    )
+
+
+def _whole_numbers(values: Array) -> Array:
+    rounded = np.rint(values) if values.dtype.kind == "f" else values
+    if not (
+        rounded.min() >= 0
+        and rounded.max() <= _MAX_VALUE
+        and np.allclose(values, rounded, atol=0.01)
+    ):
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"The mask holds values that are not whole numbers from 0 to {_MAX_VALUE}",
+            "Give labels, not probabilities or an image",
+        )
+    return rounded
+
+
+def _placed(values: Array, grid: Grid, scan: Scan, name: str) -> Array:
+    """The mask on the input's canonical grid. It may be a crop of it, as 3D Slicer saves."""
+    target = scan.input_grid.canonical()
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * np.subtract(grid.shape, 1)
+    offsets = target.map_patient_to_indices(grid.map_indices_to_patient(corners)) - corners
+    start = np.rint(offsets[0]).astype(int)
+    stop = start + grid.shape
+    if (
+        np.abs(offsets - start).max() > _ALIGNMENT_VOXELS
+        or start.min() < 0
+        or any(stop > target.shape)
+    ):
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{name} does not lie on the scan's grid: it has {_outline(grid)}, and the scan "
+            f"{_outline(target)}",
+            "Give a mask drawn on this series, with its position and spacing kept",
+        )
+    return np.pad(values, np.column_stack([start, target.shape - stop]))
+
+
+def _outline(grid: Grid) -> str:
+    shape, spacing_mm, origin_mm = (
+        [f"{value:.4g}" for value in values]
+        for values in (grid.shape[::-1], grid.spacing_mm[::-1], grid.affine[:3, 3])
+    )
+    return f"{'x'.join(shape)} voxels of {'x'.join(spacing_mm)} mm from ({', '.join(origin_mm)})"
+
+
+def _hardware(values: Array, grid: Grid, noted: tuple[Hardware, ...]) -> tuple[Hardware, ...]:
+    voxels = np.argwhere(values == Label.HARDWARE)
+    if not voxels.size:
+        return ()
+    centre_mm = as_point(grid.map_indices_to_patient(voxels.mean(axis=0)))
+    return noted or (Hardware(kind=HardwareKind.UNSPECIFIED, centre_mm=centre_mm),)

@@ -1,0 +1,71 @@
+"""A CT scan, whatever format it came in."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cacscore.grid import Array, Grid
+
+AIR_HU = -1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """Which examination a scan belongs to. It holds no name or birth date."""
+
+    patient_id: str | None = None
+    accession_number: str | None = None
+    study_uid: str | None = None
+    series_uid: str | None = None
+    date: str | None = None
+    description: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acquisition:
+    """How a scan was made. None means that neither the file nor the user says."""
+
+    thickness_mm: float | None = None
+    kvp: float | None = None
+    gated: bool | None = None
+    gating_evidence: str | None = None
+    phase_percent: float | None = None
+    kernel: str | None = None
+    tin_filter: bool = False
+    contrast_agent: bool = False
+    lossy: bool = False
+    mass_factor: float | None = None
+    manufacturer: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scan:
+    """`hu` is int16 on a canonical `grid`. `input_grid` is the grid of the file it came from."""
+
+    hu: Array
+    grid: Grid
+    input_grid: Grid
+    missing_slices: tuple[int, ...] = ()
+    identity: Identity = field(default_factory=Identity)
+    acquisition: Acquisition = field(default_factory=Acquisition)
+
+    @property
+    def thickness_mm(self) -> float:
+        return self.acquisition.thickness_mm or self.input_grid.canonical().increment_mm
+
+    @property
+    def averaged(self) -> bool:
+        """Whether thin slices were averaged, so that `grid` is no longer the input's."""
+        return self.grid.shape != self.input_grid.canonical().shape
+
+
+def as_hu(values: Array) -> Array:
+    """Whole Hounsfield units, with padding and undefined voxels as air.
+
+    Rounding keeps a 130 HU pixel that a scale factor stored as 129.9997.
+    """
+    if values.dtype.kind == "f":
+        values = np.fmax(np.rint(values), AIR_HU)  # Unlike clip, fmax replaces NaN.
+    elif values.dtype != np.int16:
+        values = values.astype(np.float32)
+    return np.clip(values, AIR_HU, np.iinfo(np.int16).max).astype(np.int16, copy=False)

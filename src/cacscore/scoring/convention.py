@@ -1,0 +1,39 @@
+"""Which pixels count, and with what weight."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cacscore.scan import Acquisition
+
+STANDARD_KVP = 120
+STANDARD_THRESHOLD_HU = 130.0
+# Where weights 1 to 4 begin. Below 120 kV: MolloiLab/CalciumScoring.jl, after Gräni 2018.
+_BOUNDS_HU_BY_KVP = {
+    70: (207, 318, 477, 636),
+    80: (177, 271, 408, 544),
+    100: (145, 222, 334, 446),
+    STANDARD_KVP: (130, 200, 300, 400),
+}
+DEFAULT_MASS_FACTOR = 0.78
+
+
+@dataclass(frozen=True, kw_only=True)
+class Convention:
+    """`weight_bounds_hu` are where weights 2, 3 and 4 begin. `mass_factor` is mg/(HU cm3)."""
+
+    threshold_hu: float = STANDARD_THRESHOLD_HU
+    weight_bounds_hu: tuple[float, ...] = (200.0, 300.0, 400.0)
+    min_area_mm2: float = 1.0
+    connectivity: int = 4
+    mass_factor: float = DEFAULT_MASS_FACTOR
+
+
+def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
+    """Where weights 1 to 4 begin. A tin filter or Siemens' Sa36 kernel keeps the standard."""
+    keeps_standard = acquisition.tin_filter or "SA36" in (acquisition.kernel or "").upper()
+    kvp = STANDARD_KVP if keeps_standard else acquisition.kvp or STANDARD_KVP
+    return tuple(
+        round(float(np.interp(kvp, list(_BOUNDS_HU_BY_KVP), bounds)), 2)
+        for bounds in zip(*_BOUNDS_HU_BY_KVP.values(), strict=True)
+    )

@@ -1,0 +1,83 @@
+"""Connected groups of voxels, kept sparse because calcium is a tiny part of a scan."""
+
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import cc3d
+import numpy as np
+
+from cacscore.grid import Array, Box, Grid, bounding_box
+from cacscore.scoring.convention import Convention
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """`voxels` is `[n, 3]` indices, and `ids` gives each its region, counted from 0."""
+
+    voxels: Array
+    ids: Array
+
+    @property
+    def count(self) -> int:
+        return int(self.ids.max(initial=-1)) + 1
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.ids)
+
+    def read(self, volume: Array) -> Array:
+        return np.asarray(volume[*self.voxels.T])
+
+    def sum(self, values: Array) -> Array:
+        """Values `[n]` or `[n, c]`, one row for each voxel, summed over each region."""
+        sums = np.zeros((self.count, *values.shape[1:]))
+        np.add.at(sums, self.ids, values)
+        return sums
+
+    def mean(self, values: Array) -> Array:
+        return np.asarray((self.sum(values).T / self.sizes).T)
+
+    def argmax(self, values: Array) -> Array:
+        """For each region, the row of `voxels` with the highest value."""
+        return np.asarray(np.lexsort((values, self.ids))[np.cumsum(self.sizes) - 1])
+
+    def members(self) -> list[Array]:
+        """For each region, its rows of `voxels`."""
+        return np.split(np.argsort(self.ids, kind="stable"), np.cumsum(self.sizes))[:-1]
+
+    def select(self, keep: Array) -> "Regions":
+        """Only the regions for which `keep` is true, numbered afresh."""
+        rows = keep[self.ids]
+        return Regions(self.voxels[rows], (np.cumsum(keep) - 1)[self.ids[rows]])
+
+    def moved_out_of(self, box: Box) -> "Regions":
+        """Regions that were found in a crop, in the indices of the whole."""
+        return Regions(self.voxels + [side.start for side in box], self.ids)
+
+
+def slice_regions(groups: Array, grid: Grid, convention: Convention) -> Regions:
+    """The in-slice regions of equal, non-zero value that reach the minimum area."""
+    box = bounding_box(groups)
+    # With a blank row after each slice, one 2-D pass labels them all.
+    spaced = np.pad(groups[box], ((0, 0), (0, 1), (0, 1)))
+    regions = _regions(spaced, spaced.reshape(-1, spaced.shape[2]), convention.connectivity)
+    # The tolerance keeps a region of exactly the minimum area whatever the header's rounding.
+    large = regions.sizes * grid.pixel_area_mm2 >= convention.min_area_mm2 * (1 - 1e-5)
+    return regions.select(large).moved_out_of(box)
+
+
+def volume_regions(groups: Array, connectivity: int = 6) -> Regions:
+    """The 3-D regions of equal, non-zero value."""
+    box = bounding_box(groups)
+    cropped = np.ascontiguousarray(groups[box])
+    return _regions(cropped, cropped, connectivity).moved_out_of(box)
+
+
+def _regions(volume: Array, connected_as: Array, connectivity: int) -> Regions:
+    if not volume.size:
+        return Regions(np.empty((0, 3), int), np.empty(0, int))
+    neighbours = cast(Literal[4, 6, 8, 26], connectivity)
+    numbered = cc3d.connected_components(connected_as, connectivity=neighbours).ravel()
+    flat = np.flatnonzero(volume)
+    voxels = np.column_stack(np.unravel_index(flat, volume.shape))
+    return Regions(voxels, numbered[flat].astype(int) - 1)

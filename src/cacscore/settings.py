@@ -1,0 +1,49 @@
+"""Everything a user can set for one scan. The result records all of it."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from cacscore.errors import ALLOWABLE, UsageError
+
+MethodName = Literal["network"]
+
+_RANGES = {
+    "threshold_hu": (70, 1000),
+    "min_area_mm2": (0, 100),
+    "mass_factor": (0.01, 10),
+    "thickness_mm": (0.1, 20),
+    "kvp": (50, 160),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Where a value is None, the scan's header or the standard convention decides."""
+
+    method: MethodName = "network"
+    mask_labels: str | None = None
+    series: str | None = None
+    allow: tuple[str, ...] = ()
+    threshold_hu: float | None = None
+    min_area_mm2: float = 1.0
+    connectivity: int = 4
+    mass_factor: float | None = None
+    thickness_mm: float | None = None
+    kvp: float | None = None
+    gated: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, get_args(MethodName))
+        check_choice("connectivity", self.connectivity, (4, 8))
+        for cause in self.allow:
+            check_choice("allow", cause, ALLOWABLE)
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not (math.isfinite(value) and low <= value <= high):
+                raise UsageError(f"{name} must lie between {low} and {high}, not {value}")
+
+
+def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")

@@ -1,0 +1,195 @@
+"""Measures labels and puts the figures together with all that qualifies them."""
+
+import hashlib
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from cacscore import __version__
+from cacscore.anatomy.coverage import check_coverage
+from cacscore.errors import Cause
+from cacscore.examination import Examination
+from cacscore.inference import load_network
+from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, HardwareKind, Label, Labels
+from cacscore.protocol import judge_protocol
+from cacscore.result import Geometry, Provenance, Result, Review, ScanFacts, VesselScore
+from cacscore.scan import Acquisition
+from cacscore.scoring.convention import DEFAULT_MASS_FACTOR, Convention, bounds_for_voltage
+from cacscore.scoring.measure import Lesion, measure, total
+from cacscore.settings import Settings
+
+_NOISY_ABOVE_HU = 32.0  # The top of the range in gated scoring scans (Horiguchi 2009).
+_WHY_INCOMPLETE = {
+    HardwareKind.STENT: "a coronary stent hides the calcium in its segment",
+    HardwareKind.STERNAL_WIRES: "sternal wires suggest bypass surgery",
+    HardwareKind.UNSPECIFIED: "hardware of unknown kind may be a stent or a bypass clip",
+}
+
+
+def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
+    """A threshold from the user turns off the adaptation to tube voltage."""
+    adapted = bounds_for_voltage(Acquisition() if settings.threshold_hu else acquisition)
+    return Convention(
+        threshold_hu=settings.threshold_hu or adapted[0],
+        weight_bounds_hu=adapted[1:],
+        min_area_mm2=settings.min_area_mm2,
+        connectivity=settings.connectivity,
+        mass_factor=settings.mass_factor or acquisition.mass_factor or DEFAULT_MASS_FACTOR,
+    )
+
+
+def summarise(
+    examination: Examination, labels: Labels, settings: Settings, model_hash: str | None
+) -> Result:
+    """`model_hash` is None where the labels are the user's own."""
+    scan = examination.scan
+    convention = convention_for(scan.acquisition, settings)
+    lesions = measure(scan.hu, labels, scan.grid, convention)
+    standard = Convention()
+    plain = replace(
+        convention, threshold_hu=standard.threshold_hu, weight_bounds_hu=standard.weight_bounds_hu
+    )
+    facts = _scan_facts(examination)
+    overridden = {error.cause.value: error.finding for error in examination.gate.overridden}
+    header_factor = scan.acquisition.mass_factor
+    result = Result(
+        schema=1,
+        total=total(lesions),
+        estimate=facts.protocol.status != "standard" or bool(overridden),
+        incomplete=_why_incomplete(examination, labels, labelled_by_user=model_hash is None),
+        overridden=overridden,
+        mass_calibrated=bool(settings.mass_factor or header_factor),
+        vessels=_vessel_scores(lesions, labels),
+        unassigned=unassigned
+        if (unassigned := total(lesions, [Label.CORONARY])).lesion_count
+        else None,
+        extracoronary={
+            label.key: total(lesions, [label]) if label in labels.assessed else None
+            for label in EXTRACORONARY_LABELS
+        },
+        total_at_130_hu=None
+        if plain == convention
+        else total(measure(scan.hu, labels, scan.grid, plain)),
+        hardware=labels.hardware,
+        lesions=tuple(lesions),
+        risk=None,
+        scan=facts,
+        review=Review(
+            state="unreviewed",
+            doubtful_lesions=tuple(lesion.id for lesion in lesions if lesion.doubts),
+        ),
+        warnings=(),
+        provenance=Provenance(
+            version=__version__,
+            method=settings.method if model_hash else "mask",
+            model_hash=model_hash,
+            locator_hash=load_network("locator").sha256,
+            input_hash=examination.input_hash,
+            mask_hash=None if model_hash else hashlib.sha256(labels.values.tobytes()).hexdigest(),
+            settings=settings,
+            convention=convention,
+            mass_factor_source="user"
+            if settings.mass_factor
+            else "header"
+            if header_factor
+            else "default",
+        ),
+    )
+    return replace(result, warnings=tuple(_warnings(result)))
+
+
+def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselScore | None]:
+    present = {lesion.label for lesion in lesions}
+    known = set(labels.assessed)
+    if {Label.LM, Label.LAD} <= known:
+        known.add(Label.LM_LAD)
+    if Label.LM_LAD in present:
+        known -= {Label.LM, Label.LAD}
+    if Label.CORONARY in present:  # It could lie in any vessel, so no vessel is known to be clear.
+        known &= present
+
+    def vessel_score(parts: tuple[Label, ...]) -> VesselScore:
+        keys = {part.key for part in parts}
+        kinds = {item.kind.value for item in labels.hardware if keys & set(item.vessels)}
+        return VesselScore(**asdict(total(lesions, parts)), hardware=tuple(sorted(kinds)))
+
+    parts = {vessel: (vessel,) for vessel in VESSELS} | {
+        Label.LM_LAD: (Label.LM, Label.LAD, Label.LM_LAD)
+    }
+    return {
+        label.key: vessel_score(own) if label in known else None for label, own in parts.items()
+    }
+
+
+def _why_incomplete(
+    examination: Examination, labels: Labels, *, labelled_by_user: bool
+) -> tuple[str, ...]:
+    kinds = {item.kind for item in labels.hardware}
+    reasons = [reason for kind, reason in _WHY_INCOMPLETE.items() if kind in kinds]
+    causes = {error.cause for error in examination.gate.overridden}
+    heart = examination.anatomy.heart
+    if Cause.CUT_OFF in causes or (
+        labelled_by_user and heart and check_coverage(examination.scan, heart)
+    ):
+        reasons.append("part of the coronary arteries lies outside the scan")
+    if Cause.MISSING_SLICES in causes:
+        reasons.append("slices are missing")
+    return tuple(reasons)
+
+
+def _scan_facts(examination: Examination) -> ScanFacts:
+    scan, blood = examination.scan, examination.anatomy.blood
+    return ScanFacts(
+        **asdict(scan.identity),
+        manufacturer=scan.acquisition.manufacturer,
+        series=examination.choice,
+        geometry=Geometry(
+            shape=scan.grid.shape,
+            spacing_mm=tuple(np.round(scan.grid.spacing_mm, 5).tolist()),
+            tilt_degrees=round(scan.grid.tilt_degrees, 2),
+            input_slice_count=scan.input_grid.canonical().shape[0],
+        ),
+        protocol=judge_protocol(scan),
+        noise_hu=round(blood.noise_hu, 1) if blood else None,
+        blood_hu=round(blood.aorta_hu, 1) if blood else None,
+    )
+
+
+def _warnings(result: Result) -> list[str]:
+    """Everything that limits the score, as sentences that every output shows."""
+    protocol, convention = result.scan.protocol, result.provenance.convention
+    warnings = [
+        f"Scored despite a refusal (--allow {cause}): {finding}."
+        for cause, finding in result.overridden.items()
+    ]
+    warnings += [f"The score is incomplete: {reason}." for reason in result.incomplete]
+    if protocol.status != "standard":
+        warnings.append(
+            f"The score is an estimate. Protocol {protocol.status}: {'; '.join(protocol.reasons)}."
+        )
+    if kinds := sorted({item.kind.value for item in result.hardware}):
+        warnings.append(f"Hardware left out of the score: {', '.join(kinds)}.")
+    if result.total_at_130_hu:
+        warnings.append(
+            f"The threshold is {convention.threshold_hu:g} HU. At the plain 130 HU the same "
+            f"lesions score {result.total_at_130_hu.agatston:.1f}."
+        )
+    if protocol.thickness_assumed:
+        warnings.append(
+            f"The file gives no slice thickness, so it was taken to equal the increment, "
+            f"{protocol.thickness_mm:.3g} mm. State it with --thickness if it differs."
+        )
+    if (result.scan.noise_hu or 0) > _NOISY_ABOVE_HU:
+        warnings.append(
+            f"The scan is noisy ({result.scan.noise_hu:.0f} HU), so small lesions are unsure."
+        )
+    reasons = sorted({reason for lesion in result.lesions for reason in lesion.doubts})
+    if reasons:
+        count = len(result.review.doubtful_lesions)
+        warnings.append(f"Lesions counted, but in need of a look: {count} ({', '.join(reasons)}).")
+    if not result.mass_calibrated:
+        warnings.append(
+            f"The mass is uncalibrated: it uses the default factor "
+            f"{convention.mass_factor:g} mg/(HU cm3)."
+        )
+    return warnings

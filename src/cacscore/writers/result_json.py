@@ -1,0 +1,30 @@
+"""`result.json` and its JSON Schema."""
+
+from os import PathLike
+from pathlib import Path
+
+import msgspec
+
+from cacscore.readers.damage import refusing_damage
+from cacscore.result import Result
+
+SCHEMA_PATH = Path(__file__).parent.parent / "result.schema.json"
+
+
+def encode_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+
+
+def read_result(path: str | PathLike[str]) -> Result:
+    """Read a `result.json` back."""
+    with refusing_damage(str(path)):
+        return msgspec.json.decode(Path(path).read_bytes(), type=Result)
+
+
+def encode_schema() -> bytes:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return encode_json(dialect | msgspec.json.schema(Result))
+
+
+if __name__ == "__main__":
+    SCHEMA_PATH.write_bytes(encode_schema())

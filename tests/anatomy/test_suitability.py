@@ -1,0 +1,130 @@
+"""Real scans from patients that the locator was not trained on, made unsuitable in one way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cacscore.anatomy.suitability import Gate, examine
+from cacscore.datasets.layouts import find_cases
+from cacscore.grid import Grid
+from cacscore.morphology import erode
+from cacscore.scan import as_hu
+from tests.support.data import as_scan, refused
+from tests.support.hearts import cropped
+
+
+@pytest.fixture(scope="module", params=["gated-12", "chest-21"])
+def case(request, shared):
+    case = next(case for case in find_cases(shared / "scans") if case.name == request.param)
+    scan = case.read_scan()
+    return scan, scan.grid.map_patient_to_indices(case.tracing().coronary_points), case
+
+
+def check(scan, hu=None):
+    return examine(scan if hu is None else replace(scan, hu=as_hu(hu)), Gate())
+
+
+@pytest.mark.parametrize(
+    ("axes", "named"),
+    [
+        (0, "upside down"),
+        (1, "front to back"),
+        (2, "left to right"),
+        ((1, 2), "back and flipped left"),
+    ],
+)
+def test_anatomy_that_contradicts_the_header(case, axes, named):
+    with refused("orientation", named):
+        check(case[0], np.flip(case[0].hu, axes))
+
+
+def test_rows_and_columns_swapped(case):
+    with refused("orientation", "swapped"):
+        check(case[0], case[0].hu.swapaxes(1, 2))
+
+
+def test_a_scan_that_just_holds_the_arteries_is_accepted(case):
+    scan, points, _ = case
+    low, high = int(points[:, 0].min()) - 2, int(points[:, 0].max()) + 4
+    assert check(cropped(scan, np.s_[low:high, :, :])).heart
+
+
+@pytest.mark.parametrize("depth_mm", [12, 30])
+@pytest.mark.parametrize(("axis", "end"), list(np.ndindex(3, 2)))
+def test_arteries_cut_off_on_any_side(case, axis, end, depth_mm):
+    scan, points, _ = case
+    depth = depth_mm / scan.grid.spacing_mm[axis]
+    box = [slice(None)] * 3
+    box[axis] = (
+        slice(int(points[:, axis].max() - depth))
+        if end
+        else slice(int(points[:, axis].min() + depth), None)
+    )
+    with refused("cut-off"):
+        check(cropped(scan, box))
+
+
+def test_arteries_outside_the_reconstruction_circle(case):
+    scan, points, _ = case
+    _, y, x = np.indices((1, *scan.hu.shape[1:])) - points.mean(axis=0)[:, None, None, None]
+    with refused("cut-off", "field of view"):
+        check(scan, np.where(np.hypot(y, x) * scan.grid.spacing_mm[1] < 48, scan.hu, -1024))
+
+
+@pytest.mark.parametrize("added_hu", [90, 350])
+def test_contrast(case, added_hu):
+    scan, _, source = case
+    blood = erode(source.extra("heart")[0] > 0, np.round(6 / scan.grid.spacing_mm)) & (
+        scan.hu > -20
+    )
+    with refused("contrast"):
+        check(scan, scan.hu + added_hu * blood)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda hu: hu + 1024,
+        lambda hu: hu - 1024,
+        lambda hu: np.where(hu < -390, -2000, hu + 1024),
+        lambda hu: np.interp(hu, (-160, 240), (0, 255)),
+        lambda hu: (hu - hu.mean()) / hu.std(),
+        lambda hu: hu - 45,
+        lambda hu: hu + 200 * (np.arange(len(hu)) == 20)[:, None, None],
+    ],
+    ids=["no intercept", "intercept twice", "padded", "8 bit", "normalised", "offset", "one slice"],
+)
+def test_values_that_are_not_hu(case, convert):
+    with refused("not-hu"):
+        check(case[0], convert(case[0].hu))
+
+
+def test_a_gap_matters_only_within_the_heart(case):
+    scan, points, _ = case
+    with refused("missing-slices", "within the heart"):
+        check(replace(scan, missing_slices=(int(points[:, 0].mean()),)))
+    assert check(replace(scan, missing_slices=(len(scan.hu) - 2,))).heart
+
+
+def test_slices_with_gaps_between_them(case):
+    with refused("missing-slices", "1 mm lie 3 mm apart"):
+        check(replace(case[0], acquisition=replace(case[0].acquisition, thickness_mm=1)))
+
+
+def test_coarse_pixels(case):
+    scan = case[0]
+    step = int(np.ceil(2 / scan.grid.spacing_mm[1]))
+    hu = scan.hu[:, ::step]
+    with refused("coarse"):
+        check(as_scan(hu, scan.grid.regridded(hu.shape, first=0, step=(1, step, 1))))
+
+
+def test_abdomen_and_neck_have_no_heart(shared):
+    for case in find_cases(shared / "scans", "test"):
+        if overview := case.extra("overview"):
+            hu, grid = overview
+            z = grid.map_patient_to_indices(case.tracing().coronary_points)[:, 0]
+            for part in (hu[: max(int(z.min()) - 6, 2)], hu[int(z.max()) + 12 :]):
+                with refused("no-heart"):
+                    check(as_scan(part, Grid(part.shape, grid.affine)))

@@ -1,0 +1,98 @@
+import gzip
+
+import nibabel
+import numpy as np
+import pytest
+import SimpleITK
+from nibabel.orientations import axcodes2ornt, ornt_transform
+
+from tests.support.data import assert_same_scan, nifti_image, read, refused, save_scan, small_scan
+
+SCAN = small_scan(spacing_mm=(3, 0.5, 0.7))
+
+
+def saved(image, path):
+    nibabel.save(image, path)
+    return path
+
+
+@pytest.mark.parametrize("axes", ["LPS", "RAS", "LAI", "SPL", "AIR", "PLS"])
+def test_nifti_in_any_axis_order(tmp_path, axes):
+    image = nifti_image(SCAN.hu, SCAN.grid)
+    image = image.as_reoriented(ornt_transform(axcodes2ornt("LPS"), axcodes2ornt(axes)))
+    assert_same_scan(read(saved(image, tmp_path / "scan.nii.gz")), SCAN)
+
+
+def test_a_scale_factor_does_not_push_pixels_below_their_value(tmp_path):
+    image = nifti_image(SCAN.hu.astype(float), SCAN.grid)
+    image.set_data_dtype(np.int16)
+    path = saved(image, tmp_path / "scan.nii")
+    assert nibabel.load(path).dataobj.slope != 1
+    assert_same_scan(read(path), SCAN)
+
+
+def test_a_slightly_skew_affine(tmp_path):
+    image = nifti_image(SCAN.hu, SCAN.grid)
+    image.set_sform(image.affine + np.pad([[0, 4e-4, 0], [0, 0, 9e-4], [2e-4, 0, 0]], (0, 1)))
+    assert_same_scan(read(saved(image, tmp_path / "scan.nii")), SCAN)
+
+
+def test_sizes_in_metres_a_fourth_axis_of_one_and_capitals(tmp_path):
+    affine = np.diag([1e-3, 1e-3, 1e-3, 1]) @ nifti_image(SCAN.hu, SCAN.grid).affine
+    image = nibabel.Nifti2Image(SCAN.hu.T[..., None], affine)
+    image.header.set_xyzt_units("meter")
+    assert_same_scan(read(saved(image, tmp_path / "a.nii.gz").rename(tmp_path / "A.NII.GZ")), SCAN)
+
+
+@pytest.mark.parametrize("name", ["a.mha", "a.mhd", "é b.nrrd", "a.nhdr"])
+@pytest.mark.parametrize("axes", ["LPS", "RSA"])
+def test_metaimage_and_nrrd(tmp_path, name, axes):
+    image = SimpleITK.ReadImage(save_scan(SCAN, tmp_path / "scan.nii"))
+    SimpleITK.WriteImage(
+        SimpleITK.DICOMOrient(image, axes), tmp_path / name, useCompression=axes == "LPS"
+    )
+    assert_same_scan(read(tmp_path / name), SCAN)
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.mha", "a.nrrd"])
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("kept_bytes", [0, 100, 5000, -40])
+def test_truncated_files(tmp_path, name, compressed, kept_bytes):
+    path = tmp_path / name
+    SimpleITK.WriteImage(SimpleITK.ReadImage(save_scan(SCAN, tmp_path / "b.nii")), path, compressed)
+    path.write_bytes(path.read_bytes()[:kept_bytes])
+    with refused("corrupt", name):
+        read(path)
+
+
+def test_a_flipped_bit_fails_the_checksum(tmp_path):
+    content = bytearray(gzip.compress(nifti_image(SCAN.hu, SCAN.grid).to_bytes(), compresslevel=0))
+    content[9000] ^= 4
+    (tmp_path / "a.nii.gz").write_bytes(content)
+    with refused("corrupt", "CRC"):
+        read(tmp_path / "a.nii.gz")
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (8, 8, 8, 2)])
+def test_what_is_not_one_volume(tmp_path, shape):
+    with refused("not-ct", "shape"):
+        read(saved(nibabel.Nifti1Image(np.zeros(shape, np.int16), np.eye(4)), tmp_path / "a.nii"))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"dim": [3, 4096, 4096, 4096, 1, 1, 1, 1]}, "too-large"),
+        ({"srow_x": [500, 0, 0, 0]}, "too-large"),
+        ({"srow_x": [0, 0, 0, 0]}, "corrupt"),
+        ({"sform_code": 0, "pixdim": [1, 0, 0, 0, 0, 0, 0, 0]}, "corrupt"),
+    ],
+)
+def test_impossible_headers_are_refused(tmp_path, fields, cause):
+    content = nifti_image(SCAN.hu, SCAN.grid).to_bytes()
+    header = nibabel.Nifti1Header(content[:348])
+    for field, value in fields.items():
+        header[field] = value
+    (tmp_path / "a.nii").write_bytes(header.binaryblock + content[348:])
+    with refused(cause):
+        read(tmp_path / "a.nii")

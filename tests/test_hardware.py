@@ -1,0 +1,110 @@
+"""Simulated implants in a synthetic heart."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import nibabel
+import numpy as np
+import pytest
+
+import cacscore
+from cacscore.labels import HardwareKind, Label
+from cacscore.simulation.calcium import plaque
+from cacscore.simulation.hardware import metal_tube, ring
+from tests.support.data import save_scan
+from tests.support.hearts import make_heart, template
+
+TRACING = template().tracing
+RCA = TRACING.coronaries[Label.RCA][0]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def score_with(solids, folder):
+    scan, _ = make_heart(solids)
+    return cacscore.score(save_scan(scan, folder / "ct.nii"), folder)
+
+
+def kinds(result):
+    return [item.kind for item in result.hardware]
+
+
+def test_a_stent_is_left_out_named_and_makes_the_score_incomplete(tmp_path, rng, heart_result):
+    result = score_with([metal_tube(rng, RCA[50:76], diameter_mm=3, mean_hu=1100)], tmp_path)
+    assert kinds(result) == [HardwareKind.STENT]
+    assert result.vessels["RCA"].hardware == ("coronary stent",)
+    assert result.vessels["LAD"].hardware == ()
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.02)
+    assert "stent" in result.incomplete[0]
+    mask = nibabel.load(tmp_path / "calcium.nii.gz")
+    assert Label.HARDWARE in np.asarray(mask.dataobj)
+    assert b"incomplete" in mask.header["descrip"].item()
+    again = cacscore.score(tmp_path / "ct.nii", mask=tmp_path / "calcium.nii.gz")
+    assert replace(again, provenance=result.provenance) == result
+
+
+def test_a_short_even_tube_is_counted_and_marked_for_review(tmp_path, rng, heart_result):
+    result = score_with([metal_tube(rng, RCA[50:66], diameter_mm=3, mean_hu=1100)], tmp_path)
+    assert not result.hardware
+    assert result.total.agatston > heart_result.total.agatston + 100
+    assert [lesion.doubts for lesion in result.lesions if lesion.doubts] == [("possible stent",)]
+
+
+@pytest.mark.parametrize(("density_hu", "doubtful"), [(1500, False), (3200, True)])
+def test_dense_native_calcium_is_never_dropped(tmp_path, rng, heart_result, density_hu, doubtful):
+    dense = plaque(rng, RCA[55:60:4], Label.RCA, radius_mm=2.8, density_hu=density_hu)
+    result = score_with([dense], tmp_path)
+    assert not result.hardware
+    assert not result.incomplete
+    assert result.total.agatston > heart_result.total.agatston + 150
+    assert bool(result.review.doubtful_lesions) == doubtful
+
+
+@pytest.mark.parametrize("mean_hu", [1800, 9000], ids=["blurred", "sharp"])
+def test_a_lead_is_named_and_the_score_stays_complete(tmp_path, rng, heart_result, mean_hu):
+    (valve,) = TRACING.aortic_valve
+    corners = valve + np.array([(-32, 12, 25), (-34, 8, -15), (-12, -18, -35), (18, -32, -40)])
+    line = np.vstack([np.linspace(a, b, 35, endpoint=False) for a, b in pairwise(corners)])
+    result = score_with([metal_tube(rng, line, diameter_mm=2, mean_hu=mean_hu)], tmp_path)
+    assert set(kinds(result)) == {HardwareKind.LEAD}
+    assert not result.incomplete
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.02)
+
+
+def test_a_prosthetic_valve_is_not_valve_calcium(tmp_path, rng, heart_result):
+    line = ring(TRACING.aortic_valve[0], 23, np.array([-0.4, 0.2, 1]))
+    result = score_with([metal_tube(rng, line, diameter_mm=2.5, mean_hu=7000)], tmp_path)
+    assert kinds(result) == [HardwareKind.PROSTHETIC_VALVE]
+    assert (
+        result.extracoronary["aortic_valve"].agatston
+        <= heart_result.extracoronary["aortic_valve"].agatston + 1
+    )
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.02)
+
+
+def wires(rng, count):
+    front_mm = TRACING.coronary_points[:, 1].min()
+    x, _, z = TRACING.aortic_valve[0]
+    centres = [(x - 8, front_mm - 16, z + 10 - 22 * n) for n in range(count)]
+    return [
+        metal_tube(rng, ring(np.array(c), 14, np.array([0, 0, 1])), diameter_mm=0.9, mean_hu=30000)
+        for c in centres
+    ]
+
+
+def test_sternal_wires_make_the_score_incomplete(tmp_path, rng, heart_result):
+    result = score_with(wires(rng, 3), tmp_path)
+    assert kinds(result) == [HardwareKind.STERNAL_WIRES]
+    assert "bypass" in result.incomplete[0]
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.02)
+
+
+def test_electrodes_on_the_skin_are_not_sternal_wires(tmp_path, heart_scan):
+    scan = heart_scan[0]
+    hu = scan.hu.copy()
+    hu[:, :14] = -1000
+    hu[[15, 25, 35], 11:15, 105:120] = 3071
+    assert not cacscore.score(save_scan(replace(scan, hu=hu), tmp_path / "ct.nii")).hardware

@@ -1,0 +1,119 @@
+"""The acceptance figures, on real scans."""
+
+import nibabel
+import numpy as np
+import pytest
+
+import cacscore
+from cacscore.anatomy.suitability import Gate, examine
+from cacscore.datasets.layouts import find_cases
+from cacscore.evaluation.run import evaluate_case, pool
+from cacscore.labels import HardwareKind
+from cacscore.settings import Settings
+from tests.support.corruption import outcome
+from tests.support.data import refused
+
+REFERENCE = {
+    "philips-gated": (147.2, 123.1),
+    "siemens-chest": (265.1, 248.9),
+    "toshiba-phantom": (962.8, 865.9),
+}
+
+
+def with_mask(shared, name):
+    mask = shared / "dicom" / f"{name}.calcium.nii.gz"
+    return cacscore.score(shared / "dicom" / name, mask=mask, mask_labels="cacscore")
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_reference_masks_give_the_reference_scores(shared, name):
+    result = with_mask(shared, name)
+    assert (result.total.agatston, result.total.volume_mm3) == pytest.approx(
+        REFERENCE[name], rel=1e-3
+    )
+    assert not result.incomplete
+    parts = {
+        "philips-gated": ([result.extracoronary["aortic_valve"]], [73.5]),
+        "siemens-chest": (list(result.vessels.values())[:4], [7.6, 16.2, 123.0, 118.3]),
+        "toshiba-phantom": (
+            sorted(result.lesions, key=lambda lesion: lesion.agatston),
+            [5.7, 22.9, 69.5, 86.2, 138.1, 238.4, 402.0],
+        ),
+    }
+    found, expected = parts[name]
+    assert [round(each.agatston, 1) for each in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "protocol"), [("philips-gated", "standard"), ("siemens-chest", "unknown")]
+)
+def test_automatic_scores_and_vessels(shared, tmp_path, name, protocol):
+    result = cacscore.score(shared / "dicom" / name, tmp_path)
+    assert result.total.agatston == pytest.approx(REFERENCE[name][0], rel=0.05)
+    assert result.scan.protocol.status == protocol
+    ours, theirs = map(
+        nibabel.load, (tmp_path / "calcium.nii.gz", shared / "dicom" / f"{name}.calcium.nii.gz")
+    )
+    np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
+    found, reference = np.asarray(ours.dataobj), np.asarray(theirs.dataobj)
+    coronary = (reference > 0) & (reference < 5)
+    assert np.mean(found[coronary] == reference[coronary]) >= 0.95
+
+
+def test_the_network_on_the_test_scans(shared):
+    cases = find_cases(shared / "scans", "test")
+    figures = pool([evaluate_case(case, Settings(), None) for case in cases])
+    assert (figures.scans, figures.refused, figures.reference_lesions) == (10, 0, 76)
+    assert figures.lesion_sensitivity >= 0.93
+    assert figures.false_positives_per_scan <= 0.5
+    assert figures.volume_f1 >= 0.97
+    assert figures.vessel_agreement >= 0.95
+    assert figures.zero_scans_scored_zero == figures.zero_scans == 3
+
+
+def test_no_training_scan_is_refused(shared):
+    hearts = [
+        examine(case.read_scan(), Gate()).heart for case in find_cases(shared / "scans", "train")
+    ]
+    assert len(hearts) == 34
+    assert all(hearts)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("contrast-1", "contrast"),
+        ("contrast-2", "contrast"),
+        ("contrast-3", "contrast"),
+        ("pelvis", "no-heart"),
+    ],
+)
+def test_unsuitable_scans_are_refused_for_their_real_cause(shared, name, cause):
+    with refused(cause):
+        cacscore.score(shared / "unsuitable" / f"{name}.nii.gz")
+
+
+def test_the_phantom_has_no_heart(shared):
+    with refused("no-heart", "--mask"):
+        cacscore.score(shared / "dicom" / "toshiba-phantom")
+
+
+def test_a_real_stent_is_named_and_heavy_calcium_is_kept(shared):
+    stented = cacscore.score(shared / "scans" / "chest-03" / "ct.nii.gz")
+    assert stented.vessels["RCA"].hardware == (HardwareKind.STENT,)
+    assert stented.incomplete
+    heavy = cacscore.score(shared / "scans" / "chest-08" / "ct.nii.gz")
+    assert not heavy.hardware
+    assert heavy.total.agatston == pytest.approx(3809, rel=0.05)
+
+
+def test_clipped_values_make_the_score_an_estimate(shared):
+    result = cacscore.score(shared / "scans" / "gated-01" / "ct.nii.gz", gated=True, kvp=120)
+    assert result.estimate
+    assert "clipped at 200 HU" in result.scan.protocol.reasons[0]
+
+
+@pytest.mark.parametrize("seed", range(18))
+def test_a_corrupted_file_gives_the_same_score_or_a_refusal(philips, tmp_path, seed):
+    found = outcome(philips, seed, tmp_path / "scan")
+    assert isinstance(found, cacscore.Cause) or found == pytest.approx(147.2, rel=0.005)
