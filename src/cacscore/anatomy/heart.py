@@ -9,6 +9,7 @@ from cacscore.grid import Array, Box, Grid
 BOX_MARGIN_MM = 10.0
 _MIN_VOLUME_ML = 150.0
 _MIN_CONFIDENCE = 0.9
+_MIN_ARTERIES_MM3 = 1000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,7 +35,13 @@ class Heart:
 
     @property
     def convincing(self) -> bool:
-        return self.volume_ml >= _MIN_VOLUME_ML and self.confidence >= _MIN_CONFIDENCE
+        """A thorax phantom has the outline of a heart, but no grooves for arteries."""
+        large_and_sure = self.volume_ml >= _MIN_VOLUME_ML and self.confidence >= _MIN_CONFIDENCE
+        return large_and_sure and self.has_arteries
+
+    @property
+    def has_arteries(self) -> bool:
+        return bool(self.arteries.sum() * self.grid.voxel_volume_mm3 >= _MIN_ARTERIES_MM3)
 
     def indices(self, mask: Array, grid: Grid) -> Array:
         """The voxels of one of the masks, as fractional indices `[n, 3]` of another grid."""

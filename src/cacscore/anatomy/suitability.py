@@ -64,7 +64,8 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
 
 
 def _no_heart(scan: Scan, found: Heart | None) -> RefusedError:
-    if found and found.volume_ml >= MIN_PART_ML and coverage.reaches_an_edge(scan, found):
+    is_part = found and found.volume_ml >= MIN_PART_ML and found.has_arteries
+    if found and is_part and coverage.reaches_an_edge(scan, found):
         return coverage.cut_off("Only a part of the heart is in the scan")
     return RefusedError(
         Cause.NO_HEART,

@@ -18,6 +18,7 @@ _METAL_ALL_ALONG_HU = 1700
 _DENSE_HU = 400
 _MIN_LEAD_MM, _MIN_BLURRED_LEAD_MM = 30, 45
 _MAX_LEAD_SECTION_MM2 = 45
+_MAX_ANNULUS_MM = 65
 _VALVE_RING_MM = (16, 48)
 _STERNUM_REACH_MM = (40, 70, 45)
 _MIN_COVER_MM = 7
@@ -42,7 +43,9 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
         own = values[*voxels.T]
         # A method may take a lead for a calcified artery, so its word alone does not decide.
         coronary = is_coronary(own).mean() > 0.5 and on_arteries[region] > 0.5
-        on_valve_or_wall = np.mean((own > 0) & ~is_coronary(own)) > 0.5
+        on_valve_or_wall = (
+            np.mean((own > 0) & ~is_coronary(own)) > 0.5 and shape.length_mm < _MAX_ANNULUS_MM
+        )
         in_chambers = deep[region] > 0.5 and on_arteries[region] <= 0.5 and not on_valve_or_wall
         if finding := _judge(voxels, shape, _metal_gain(search), coronary, in_chambers):
             findings.append(finding)
