@@ -24,7 +24,9 @@ def main():
             ]
             spares_mm = np.array([spare_mm(view, points_mm) for view in views])
             print(
-                f"{case.name}: {sum(spares_mm > 0)} of {len(views)} views, {spares_mm.min():.1f} mm to spare"
+                case.name,
+                f"{sum(spares_mm > 0)} of {len(views)} views,",
+                f"{spares_mm.min():.1f} mm to spare",
             )
     for end, errors in zip(("bottom", "top"), np.abs(errors_mm).T, strict=True):
         print(

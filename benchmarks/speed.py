@@ -21,7 +21,8 @@ MAKE_CHEST = """
 import sys, pathlib
 from tests.support import data, dicom, hearts
 scan = data.read(data.SHARED / "dicom" / "siemens-chest")
-thin = hearts.in_thin_slices(hearts.cropped(scan, [slice(75), slice(None), slice(None)]), int(sys.argv[2]) // 75)
+scan = hearts.cropped(scan, [slice(75), slice(None), slice(None)])
+thin = hearts.in_thin_slices(scan, int(sys.argv[2]) // 75)
 dicom.save(dicom.slices_of(thin), pathlib.Path(sys.argv[1]))
 """
 CACSCORE = [sys.executable, "-m", "cacscore"]
@@ -64,7 +65,8 @@ def main(pattern=""):
             floor_s, _ = measure(sys.executable, "-c", FLOOR, series)
             seconds, megabytes = measure(*CACSCORE, *arguments)
             print(
-                f"| {name} | {seconds:.2f} | {floor_s:.2f} | {seconds / floor_s:.1f} | {megabytes:.0f} |",
+                f"| {name} | {seconds:.2f} | {floor_s:.2f} |",
+                f"{seconds / floor_s:.1f} | {megabytes:.0f} |",
                 flush=True,
             )
 

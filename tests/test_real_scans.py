@@ -7,7 +7,8 @@ import pytest
 import cacscore
 from cacscore.anatomy.suitability import Gate, examine
 from cacscore.datasets.layouts import find_cases
-from cacscore.evaluation.run import evaluate_case, pool
+from cacscore.evaluation.figures import pool
+from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import HardwareKind
 from cacscore.settings import Settings
 from tests.support.corruption import outcome
@@ -63,12 +64,16 @@ def test_automatic_scores_and_vessels(shared, tmp_path, name, protocol):
 def test_the_network_on_the_test_scans(shared):
     cases = find_cases(shared / "scans", "test")
     figures = pool([evaluate_case(case, Settings(), None) for case in cases])
-    assert (figures.scans, figures.refused, figures.reference_lesions) == (10, 0, 76)
-    assert figures.lesion_sensitivity >= 0.93
-    assert figures.false_positives_per_scan <= 0.5
-    assert figures.volume_f1 >= 0.97
-    assert figures.vessel_agreement >= 0.95
-    assert figures.zero_scans_scored_zero == figures.zero_scans == 3
+    assert (figures.scans, figures.refused, figures.counts.reference_lesions) == (10, 0, 76)
+    assert figures.detection["lesion_sensitivity"] >= 0.93
+    assert figures.detection["false_positives_per_scan"] <= 0.5
+    assert figures.detection["volume_f1"] >= 0.97
+    assert figures.detection["vessel_agreement"] >= 0.95
+    assert figures.zero.counts[0] == [3, 0]
+    assert [figures.agreement["total"][score].count for score in ("volume_mm3", "agatston")] == [
+        10,
+        5,
+    ]
 
 
 def test_no_training_scan_is_refused(shared):

@@ -23,7 +23,7 @@ def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file
 
 
 def test_locator_training_is_seeded(tmp_path, synthetic_data):
-    from cacscore.training.networks import train_heart_locator
+    from cacscore.training.networks.train import train_heart_locator
 
     for name in "ab":
         train_heart_locator(
@@ -34,8 +34,8 @@ def test_locator_training_is_seeded(tmp_path, synthetic_data):
 
 
 def test_the_shipped_weights_are_those_of_the_shipped_network():
-    from cacscore.training.fitting import load_weights
-    from cacscore.training.unet import CalciumNetwork
+    from cacscore.training.networks.fitting import load_weights
+    from cacscore.training.networks.unet import CalciumNetwork
 
     network = CalciumNetwork().eval()
     load_weights(network, MODELS / "calcium.safetensors")
@@ -48,7 +48,7 @@ def test_the_shipped_weights_are_those_of_the_shipped_network():
 
 
 def test_samples_put_each_label_on_its_bright_voxels_and_in_its_zone(synthetic_data):
-    from cacscore.training.calcium_samples import HEART_ZONE, draw_sample, prepare
+    from cacscore.training.networks.calcium_samples import HEART_ZONE, draw_sample, prepare
 
     case = prepare(find_cases(synthetic_data)[0])
     sample = draw_sample(np.random.default_rng(1), case, (48, 224, 224))
@@ -59,7 +59,7 @@ def test_samples_put_each_label_on_its_bright_voxels_and_in_its_zone(synthetic_d
 
 
 def test_what_a_data_set_does_not_label_is_not_taught_as_background():
-    from cacscore.training.calcium_samples import allowed_classes
+    from cacscore.training.networks.calcium_samples import allowed_classes
 
     allowed = allowed_classes(frozenset(VESSELS))
     assert np.flatnonzero(allowed[0]).tolist() == [0, 5, 6, 7]

@@ -11,7 +11,7 @@ from cacscore.scoring.convention import Convention
 from cacscore.scoring.measure import Lesion, measure
 from cacscore.simulation.synthetic_scan import demo_lesions, synthesise
 from cacscore.simulation.template import load_template
-from cacscore.writers.atomic import write_atomically
+from cacscore.writers.atomic import make_folder, write_atomically
 from cacscore.writers.nifti import encode_nifti
 
 SCAN_NAME = "demo-scan.nii.gz"
@@ -24,7 +24,7 @@ def run_demo(out: Path, seed: int = 0) -> tuple[Result, list[Lesion]]:
     rng = np.random.default_rng(seed)
     template = load_template()
     scan, truth = synthesise(rng, template, demo_lesions(rng, template.tracing))
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     write_atomically(out / SCAN_NAME, encode_nifti(scan.hu.T, scan.input_grid))
     made = scan.acquisition
     result = score(

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from cacscore.cores import usable_cores
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
 
@@ -22,6 +24,7 @@ class Network:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        options.intra_op_num_threads = usable_cores()
         # Idle threads would otherwise spin on the cores that numpy needs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.sha256 = hashlib.sha256(content).hexdigest()
@@ -39,13 +42,19 @@ class Network:
 def load_network(kind: str, path: Path | None = None) -> Network:
     """The shipped `calcium` or `locator` network, or one from `cacscore train`."""
     path = path or MODELS / f"{kind}.onnx"
-    try:
+    with refusing_bad_model(path, kind):
         return _load(path.resolve(), path.stat().st_mtime_ns, kind)
-    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+
+
+@contextmanager
+def refusing_bad_model(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The libraries' errors share no narrower base.
         raise RefusedError(
             Cause.BAD_MODEL,
-            f"{path} is not a {kind} network that this version can read",
-            "Give a file written by `cacscore train`",
+            f"{path} is not a {kind} model that this version can read",
+            "Give a file written by `cacscore train` for the same --method",
         ) from error
 
 

@@ -64,6 +64,14 @@ class Doubt:
     reason: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Confidence:
+    """How sure a method is, from 0 to 1, that the lesion holding this point is coronary."""
+
+    point_mm: Point
+    value: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Labels:
     """`values` is uint8 on the scan's grid. A label outside `assessed` was not looked for."""
@@ -72,6 +80,7 @@ class Labels:
     assessed: frozenset[Label]
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    confidences: tuple[Confidence, ...] = ()
 
 
 def is_coronary(values: Array) -> Array:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from cacscore.labels import Doubt, Hardware, Label
+from cacscore.labels import Confidence, Doubt, Hardware, Label
 from cacscore.readers.image_files import is_nifti
 
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
@@ -20,6 +20,7 @@ class MaskNote:
     assessed: tuple[Label, ...]
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    confidences: tuple[Confidence, ...] = ()
     warnings: tuple[str, ...] = ()
 
 

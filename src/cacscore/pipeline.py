@@ -102,7 +102,7 @@ def _detect(examination: Examination, method: Method, settings: Settings) -> Lab
     labels = method.label(search, heart)
     if heart:
         labels = mark_hardware(labels, search, heart)
-    examination.gate.check(check_calcium_at_ends(labels))
+        examination.gate.check(check_calcium_at_ends(scan, heart, labels))
     if threshold_hu > STANDARD_THRESHOLD_HU:
         labels = with_rims(labels, scan, STANDARD_THRESHOLD_HU)
     return labels

@@ -19,6 +19,8 @@ class Identity:
     series_uid: str | None = None
     date: str | None = None
     description: str | None = None
+    age: float | None = None
+    sex: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

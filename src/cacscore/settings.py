@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from cacscore.errors import ALLOWABLE, UsageError
 
-MethodName = Literal["network"]
+MethodName = Literal["network", "kurkure", "shahzad"]
 
 _RANGES = {
     "threshold_hu": (70, 1000),

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from cacscore.simulation.synthetic_scan import demo_lesions, synthesise
 from cacscore.simulation.template import TRACING_NAME, load_template
 from tests.support.data import save_array, save_scan
 
-template = cache(load_template)
+template = load_template
 
 
 def make_heart(extra=(), *, calcium=True, seed=0, pixel_mm=0.7):

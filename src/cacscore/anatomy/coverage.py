@@ -33,9 +33,10 @@ def check_coverage(scan: Scan, heart: Heart) -> RefusedError | None:
     return None
 
 
-def check_calcium_at_ends(labels: Labels) -> RefusedError | None:
-    """Whatever the locator thinks, a lesion in an end slice may go on beyond it."""
-    if is_coronary(labels.values[[0, -1]]).any():
+def check_calcium_at_ends(scan: Scan, heart: Heart, labels: Labels) -> RefusedError | None:
+    """Where the arteries come near an end of the scan, a lesion in that slice may go on beyond."""
+    near = np.greater(overhang_mm(scan.grid, heart), -_GAP_MARGIN_MM)
+    if is_coronary(labels.values[[0, -1]][near]).any():
         return cut_off("Coronary calcium lies in the first or last slice, so some may be cut off")
     return None
 

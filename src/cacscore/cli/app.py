@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cacscore import __version__
-from cacscore.cli import demo, evaluate, inspect, score, train
+from cacscore.cli import demo, evaluate, inspect, kurkure_study, score, train
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
 
 EXIT_USAGE, EXIT_REFUSED = 2, 3
@@ -18,7 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (score.score, demo.demo, inspect.inspect, evaluate.evaluate, train.train):
+for command in (
+    score.score,
+    demo.demo,
+    inspect.inspect,
+    evaluate.evaluate,
+    train.train,
+    kurkure_study.kurkure_study,
+):
     app.command()(command)
 
 

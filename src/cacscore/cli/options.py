@@ -27,3 +27,7 @@ Allow = Annotated[
 ]
 Split = Annotated[str, Option(help="The split to use, if index.csv names any, or `all`.")]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
+MaskLabels = Annotated[
+    str | None,
+    Option(help="What a mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,..."),
+]

@@ -12,10 +12,7 @@ def score(
     method: options.Method = "network",
     model: options.Model = None,
     mask: Annotated[Path | None, Option(help="Score these labels and skip detection.")] = None,
-    mask_labels: Annotated[
-        str | None,
-        Option(help="What the mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,..."),
-    ] = None,
+    mask_labels: options.MaskLabels = None,
     series: Annotated[
         str | None, Option(help="The series to score: its name in `cacscore inspect`, or its UID.")
     ] = None,

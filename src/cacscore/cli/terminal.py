@@ -1,19 +1,29 @@
 """The result as a clinician reads it in a terminal."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from rich import box
 from rich.console import Console
+from rich.progress import track
 from rich.table import Table
 
 from cacscore import wording
 from cacscore.result import Result, VesselScore
 from cacscore.scoring.measure import Score
 
+T = TypeVar("T")
+
 
 def console() -> Console:
     """Text from a header or a path is shown as it is, never read as markup."""
     return Console(markup=False, highlight=False, emoji=False)
+
+
+def progress(items: Sequence[T], doing: str) -> Iterable[T]:
+    errors = Console(stderr=True)
+    return track(items, doing, console=errors, transient=True, disable=not errors.is_terminal)
 
 
 def new_table(first_column: str, *number_columns: str) -> Table:

@@ -17,6 +17,7 @@ from cacscore.scan import Scan
 from cacscore.thin_slices import average_thin_slices
 
 TRACING_NAME = "anatomy.json"
+_YES, _NO = ("1", "1.0", "yes", "y", "true"), ("0", "0.0", "no", "n", "false")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,11 @@ class Case:
     @property
     def patient(self) -> str:
         return self.facts.get("patient") or self.name
+
+    @property
+    def gating(self) -> str:
+        stated = self.facts.get("gated", "")
+        return "gated" if stated in _YES else "ungated" if stated in _NO else "gating unknown"
 
     def read_scan(self) -> Scan:
         """As it is scored, but unchecked."""

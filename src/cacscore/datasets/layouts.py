@@ -1,12 +1,13 @@
 """Finds the cases in a folder of labelled scans."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from cacscore.datasets.cases import Case
+from cacscore.datasets.coca import find_coca_cases
+from cacscore.datasets.image_pairs import find_orcascore_cases, find_own_cases, find_paired_cases
 from cacscore.errors import Cause, RefusedError, UsageError
-from cacscore.readers.masks import read_mask
+from cacscore.patient import parse_age, parse_sex
 from cacscore.tables import read_table
 
 INDEX_NAME = "index.csv"
@@ -14,11 +15,16 @@ SPLITS = ("train", "validation", "test")
 EVERY_SPLIT = "all"
 
 
-def find_cases(root: Path, split: str = EVERY_SPLIT) -> list[Case]:
+def find_cases(root: Path, split: str = EVERY_SPLIT, mask_labels: str | None = None) -> list[Case]:
     """A data set that names no splits gives all its cases, whichever split is asked for."""
     if not root.is_dir():
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
-    cases = _own_layout(root)
+    cases = (
+        find_own_cases(root)
+        or find_coca_cases(root)
+        or find_orcascore_cases(root)
+        or find_paired_cases(root, mask_labels)
+    )
     if (root / INDEX_NAME).exists():
         cases = _indexed(cases, root / INDEX_NAME)
     if split != EVERY_SPLIT and any("split" in case.facts for case in cases):
@@ -27,30 +33,20 @@ def find_cases(root: Path, split: str = EVERY_SPLIT) -> list[Case]:
         raise RefusedError(
             Cause.BAD_DATASET,
             f"{root} holds no labelled scans" + f" in the split {split}" * (split != EVERY_SPLIT),
-            "Give a folder with CASE/ct.nii.gz and CASE/calcium.nii.gz, or choose another --split",
+            "Give CASE/ct.nii.gz with CASE/calcium.nii.gz, images/ with masks/, COCA or orCaScore",
         )
     return cases
 
 
-def without_patients_of(cases: list[Case], names: list[str]) -> list[Case]:
+def named_cases(cases: list[Case], names: list[str]) -> list[Case]:
     if unknown := set(names) - {case.name for case in cases}:
-        raise UsageError(f"There is no case {min(unknown)} to hold out")
-    patients = {case.patient for case in cases if case.name in names}
+        raise UsageError(f"There is no case {min(unknown)} in this split")
+    return [case for case in cases if case.name in names]
+
+
+def without_patients_of(cases: list[Case], names: list[str]) -> list[Case]:
+    patients = {case.patient for case in named_cases(cases, names)}
     return [case for case in cases if case.patient not in patients]
-
-
-def _own_layout(root: Path) -> list[Case]:
-    return [
-        Case(
-            name=path.parent.name,
-            scan_path=path,
-            read_labels=partial(
-                read_mask, path.with_name("calcium.nii.gz"), scheme_text="cacscore"
-            ),
-            folder=path.parent,
-        )
-        for path in sorted(root.glob("*/ct.nii.gz"))
-    ]
 
 
 def _indexed(cases: list[Case], index: Path) -> list[Case]:
@@ -63,7 +59,13 @@ def _indexed(cases: list[Case], index: Path) -> list[Case]:
                 f"there is no case {name!r}, or it is listed twice", "Correct or remove the row"
             )
         facts = {column: cell.casefold() for column, cell in row.cells.items()}
-        case = replace(unlisted.pop(name.casefold()), facts=facts)
+        try:
+            parse_age(facts.get("age", ""))
+            parse_sex(facts.get("sex", ""))
+        except UsageError as error:
+            raise row.refusal(str(error), "Correct it, or leave the cell empty") from error
+        case = unlisted.pop(name.casefold())
+        case = replace(case, facts=case.facts | facts)
         split = facts.get("split", SPLITS[0])
         if split not in SPLITS:
             raise row.refusal(f"the split is {split!r}", f"Write one of {', '.join(SPLITS)}")

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from cacscore.anatomy.heart import Heart
+from cacscore.extras import needing_extra
 from cacscore.grid import bounding_box
 from cacscore.labels import Labels
 from cacscore.methods.candidates import Search
@@ -23,6 +24,16 @@ class Method(Protocol):
 
 
 def load_method(name: str, model: Path | None = None) -> Method:
+    """Only the chosen method is imported."""
+    if name == "kurkure":
+        from cacscore.methods.kurkure.method import KurkureMethod
+
+        return KurkureMethod(model)
+    if name == "shahzad":
+        with needing_extra("shahzad"):
+            from cacscore.methods.shahzad.method import ShahzadMethod
+
+        return ShahzadMethod(model)
     from cacscore.methods.network.method import NetworkMethod
 
     return NetworkMethod(model)

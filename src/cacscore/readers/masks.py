@@ -92,6 +92,7 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
         assessed=frozenset(Label(value) for value in stated - {0, Label.HARDWARE}),
         hardware=_hardware(values, scan.grid, note.hardware if note else ()),
         doubts=note.doubts if note else (),
+        confidences=note.confidences if note else (),
     )
 
 

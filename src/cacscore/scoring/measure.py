@@ -11,6 +11,7 @@ from cacscore.scoring.convention import Convention
 from cacscore.scoring.regions import Regions, slice_regions, volume_regions
 
 REFERENCE_INCREMENT_MM = 3.0
+DOUBTFUL_BELOW = 0.75
 
 # All coronary labels form one structure, so a region shared by two vessels keeps one weight.
 _STRUCTURE_OF_LABEL = np.arange(max(Label) + 1, dtype=np.uint8)
@@ -41,6 +42,7 @@ class Lesion(Amount):
     peak_hu: int
     mean_hu: float
     centre_mm: Point
+    confidence: float | None
     doubts: tuple[str, ...]
 
 
@@ -74,7 +76,7 @@ def measure(hu: Array, labels: Labels, grid: Grid, convention: Convention) -> li
     peaks = lesions.argmax(pixel_hu)
     label = lesions.read(scorable)[peaks]
     centres_mm = grid.map_indices_to_patient(lesions.mean(lesions.voxels))
-    doubts = _doubts_by_lesion(labels, lesions, grid)
+    confidences, doubts = _remarks(labels, lesions, grid)
     return [
         Lesion(
             id=number,
@@ -87,7 +89,8 @@ def measure(hu: Array, labels: Labels, grid: Grid, convention: Convention) -> li
             peak_hu=int(pixel_hu[peaks[n]]),
             mean_hu=float(mean_hu[n]),
             centre_mm=as_point(centres_mm[n]),
-            doubts=tuple(doubts.get(n, ())),
+            confidence=confidences.get(n),
+            doubts=tuple(sorted(doubts[n])),
         )
         for number, n in enumerate(np.lexsort((-centres_mm[:, 2], label)), start=1)
     ]
@@ -120,12 +123,21 @@ def _interpolated_heights(hu: Array, voxels: Array, threshold_hu: float) -> Arra
     return heights
 
 
-def _doubts_by_lesion(labels: Labels, lesions: Regions, grid: Grid) -> dict[int, list[str]]:
-    doubts: dict[int, list[str]] = {}
+def _remarks(
+    labels: Labels, lesions: Regions, grid: Grid
+) -> tuple[dict[int, float], list[set[str]]]:
+    """The confidence in each lesion, where the method gave one, and the reasons to doubt it."""
+
+    def lesion_at(point_mm: Point) -> list[int]:
+        voxel = np.rint(grid.map_patient_to_indices(point_mm))
+        return list(lesions.ids[(lesions.voxels == voxel).all(axis=1)])
+
+    confidences = {n: each.value for each in labels.confidences for n in lesion_at(each.point_mm)}
+    doubts = [
+        {"low confidence"} if confidences.get(n, 1) < DOUBTFUL_BELOW else set()
+        for n in range(lesions.count)
+    ]
     for doubt in labels.doubts:
-        voxel = np.rint(grid.map_patient_to_indices(doubt.point_mm))
-        for lesion in lesions.ids[(lesions.voxels == voxel).all(axis=1)]:
-            reasons = doubts.setdefault(int(lesion), [])
-            if doubt.reason not in reasons:
-                reasons.append(doubt.reason)
-    return doubts
+        for n in lesion_at(doubt.point_mm):
+            doubts[n].add(doubt.reason)
+    return confidences, doubts

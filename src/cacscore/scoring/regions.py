@@ -41,6 +41,20 @@ class Regions:
         """For each region, the row of `voxels` with the highest value."""
         return np.asarray(np.lexsort((values, self.ids))[np.cumsum(self.sizes) - 1])
 
+    def commonest(self, values: Array) -> Array:
+        """The value that most of each region's voxels have in a volume of labels."""
+        own = self.read(values)
+        kinds = int(own.max(initial=0)) + 1
+        votes = np.bincount(self.ids * kinds + own, minlength=self.count * kinds)
+        return np.asarray(votes.reshape(-1, kinds).argmax(axis=1))
+
+    def peaks(self, hu: Array, grid: Grid) -> Array:
+        """Each region's brightest voxel. Of equals, as in a clipped scan, the most central."""
+        off_centre_mm = np.linalg.norm(
+            (self.voxels - self.mean(self.voxels)[self.ids]) * grid.spacing_mm, axis=1
+        )
+        return np.asarray(self.voxels[self.argmax(self.read(hu) - 1e-3 * off_centre_mm)])
+
     def members(self) -> list[Array]:
         """For each region, its rows of `voxels`."""
         return np.split(np.argsort(self.ids, kind="stable"), np.cumsum(self.sizes))[:-1]
@@ -71,6 +85,17 @@ def volume_regions(groups: Array, connectivity: int = 6) -> Regions:
     box = bounding_box(groups)
     cropped = np.ascontiguousarray(groups[box])
     return _regions(cropped, cropped, connectivity).moved_out_of(box)
+
+
+def joined_across_slices(regions: Regions) -> Regions:
+    """The 6-connected objects that in-slice regions form."""
+    if not regions.count:
+        return regions
+    corner = regions.voxels.min(axis=0)
+    mask = np.zeros(np.ptp(regions.voxels, axis=0) + 1, bool)
+    mask[*(regions.voxels - corner).T] = True
+    objects = volume_regions(mask)
+    return Regions(objects.voxels + corner, objects.ids)
 
 
 def _regions(volume: Array, connected_as: Array, connectivity: int) -> Regions:

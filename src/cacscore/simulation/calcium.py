@@ -9,6 +9,12 @@ from cacscore.simulation.painting import Solid, directions
 
 _POINTS_PER_LUMP = 300
 _WALL_MM = 1.9
+_MEAN_COUNTS = {
+    Label.ASCENDING_AORTA: 1.5,
+    Label.DESCENDING_AORTA: 0.7,
+    Label.AORTIC_VALVE: 0.5,
+    Label.MITRAL_ANNULUS: 0.35,
+}
 _VESSEL_CHANCES = {Label.LM: 0.1, Label.LAD: 0.35, Label.LCX: 0.25, Label.RCA: 0.3}
 
 
@@ -61,7 +67,7 @@ def random_calcium(rng: np.random.Generator, tracing: Tracing) -> list[Solid]:
         Label.MITRAL_ANNULUS: lambda: tracing.mitral_annulus,
     }
     for label, draw_line in elsewhere.items():
-        lines = [draw_line() for _ in range(rng.poisson(1))]  # type: ignore[no-untyped-call]
+        lines = [draw_line() for _ in range(rng.poisson(_MEAN_COUNTS[label]))]  # type: ignore[no-untyped-call]
         solids += [random_plaque(rng, line, label) for line in lines if len(line)]
     return solids + _decoys(rng, tracing)
 

@@ -1,7 +1,7 @@
-"""A population-average heart with its arteries, which the demo scan is made from."""
+"""A population-average heart with its arteries, for the demo and the classical methods."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Template:
     tracing: Tracing
 
 
-def load_template(folder: Path = MODELS) -> Template:
-    scan = read_image_scan(folder / IMAGE_NAME)
-    return Template(scan.hu.astype(np.float32), scan.grid, read_tracing(folder / TRACING_NAME))
+@cache
+def load_template() -> Template:
+    scan = read_image_scan(MODELS / IMAGE_NAME)
+    return Template(scan.hu.astype(np.float32), scan.grid, read_tracing(MODELS / TRACING_NAME))

@@ -39,6 +39,7 @@ def encode_mask(result: Result, scan: Scan, labels: Labels) -> bytes:
         assessed=tuple(sorted(labels.assessed)),
         hardware=labels.hardware,
         doubts=labels.doubts,
+        confidences=labels.confidences,
         warnings=result.warnings,
     )
     flags = {

@@ -8,14 +8,14 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network
-from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Doubt, Label, Labels, as_point
+from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels
 from cacscore.methods.candidates import Search
+from cacscore.methods.labelling import make_labels
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
 from cacscore.scoring.regions import Regions
 
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.
 _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
-_SURE_ABOVE = 0.8
 
 
 class NetworkMethod:
@@ -25,7 +25,6 @@ class NetworkMethod:
 
     def label(self, search: Search, heart: Heart | None) -> Labels:
         grid = search.scan.grid
-        values = np.zeros(grid.shape, np.uint8)
         box = heart.box(grid, with_aorta=True) if heart else _middle(grid)
         regions = search.candidates(box)
         probabilities = self._probabilities(search, box, regions.voxels)
@@ -38,19 +37,9 @@ class NetworkMethod:
             others[(others == Label.ASCENDING_AORTA) & _descending(regions, heart, grid)] = (
                 Label.DESCENDING_AORTA
             )
-        values[*regions.voxels.T] = np.where(
-            (coronary > 0.5)[regions.ids], vessels, others[regions.ids]
-        )
-        peaks = regions.voxels[regions.argmax(regions.read(search.scan.hu))]
-        unsure = peaks[(coronary > 0.5) & (coronary < _SURE_ABOVE)]
-        return Labels(
-            values=values,
-            assessed=frozenset((*VESSELS, *EXTRACORONARY_LABELS)),
-            doubts=tuple(
-                Doubt(point_mm=as_point(point_mm), reason="low confidence")
-                for point_mm in grid.map_indices_to_patient(unsure)
-            ),
-        )
+        verdicts = np.where((coronary > 0.5)[regions.ids], vessels, others[regions.ids])
+        assessed = (*VESSELS, *EXTRACORONARY_LABELS)
+        return make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
 
     def _probabilities(self, search: Search, box: Box, voxels: Array) -> Array:
         grid = search.scan.grid

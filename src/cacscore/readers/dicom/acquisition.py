@@ -31,7 +31,24 @@ def read_identity(header: Header) -> Identity:
         series_uid=header.text("SeriesInstanceUID"),
         date="-".join(date.groups()) if date else None,
         description=header.text("SeriesDescription"),
+        age=_age(header),
+        sex={"M": "male", "F": "female"}.get(header.text("PatientSex") or ""),
     )
+
+
+def _age(header: Header) -> float | None:
+    """Anonymisers leave 000Y, or a birth date of the first of January, in place of the truth."""
+    stated = re.fullmatch(r"(\d{1,3})Y", header.text("PatientAge") or "")
+    born, scanned = (header.text(keyword) or "" for keyword in ("PatientBirthDate", "StudyDate"))
+    if stated:
+        age = int(stated[1])
+    elif re.fullmatch(r"\d{16}", born + scanned) and not (
+        born.endswith("0101") or scanned.endswith("0101")
+    ):
+        age = (int(scanned) - int(born)) // 10_000
+    else:
+        return None
+    return float(age) if 0 < age <= 120 else None
 
 
 def read_acquisition(header: Header) -> Acquisition:

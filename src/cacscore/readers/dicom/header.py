@@ -14,7 +14,8 @@ _KEYWORDS = """
     ContrastBolusAgentSequence ConvolutionKernel FilterMaterial FilterType FrameOfReferenceUID
     FrameType HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType
     InstanceNumber KVP LossyImageCompression Manufacturer Modality NominalCardiacTriggerDelayTime
-    NominalPercentageOfCardiacPhase NumberOfFrames PatientID PatientName
+    NominalPercentageOfCardiacPhase NumberOfFrames
+    PatientAge PatientBirthDate PatientID PatientName PatientSex
     PerFrameFunctionalGroupsSequence PhotometricInterpretation PixelPaddingRangeLimit
     PixelPaddingValue PixelRepresentation PixelSpacing ProtocolName RescaleIntercept RescaleSlope
     RescaleType Rows SOPClassUID ScanOptions SeriesDescription SeriesInstanceUID SeriesNumber

@@ -1,12 +1,12 @@
 """Decodes frames to Hounsfield units."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 from pydicom.pixels.decoders.base import get_decoder
 
 from cacscore.grid import Array
+from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.codecs import plugin_for
 from cacscore.readers.dicom.files import read_dataset
@@ -18,10 +18,8 @@ _SOFT_TISSUE_HU = (-200, 129)
 
 def decode_frames(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Array]]:
     """Each frame with its `[row, column]` HU. A file is opened once however many frames it has."""
-    by_file = defaultdict(list)
-    for frame in frames:
-        by_file[frame.file].append(frame)
-    for file, members in by_file.items():
+    for members in group_by(frames, lambda frame: frame.file):
+        file = members[0].file
         with refusing_damage(str(file.name)):
             dataset = read_dataset(file)
             if dataset is None or "PixelData" not in dataset:

@@ -1,14 +1,14 @@
 """Groups frames into stacks in which each position occurs once."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from operator import methodcaller
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 from cacscore.errors import Cause, RefusedError
+from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.acquisition import phase_percent, read_acquisition, read_identity
 from cacscore.readers.dicom.frames import Contents, Damaged, Frame
@@ -16,8 +16,6 @@ from cacscore.readers.dicom.header import Header
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.stack import frames_by_position
 from cacscore.scan import Acquisition, Identity
-
-T = TypeVar("T")
 
 _RECONSTRUCTION = ("SeriesNumber", "SliceThickness", "ConvolutionKernel", "KVP")
 _PHASE_ATTRIBUTES = (
@@ -59,13 +57,6 @@ class Series:
         """Whether one of these frames is in the series, itself or as a copy."""
         keys = {(frame.series_uid, frame.position_mm, _order(frame)) for frame in frames}
         return any((own.series_uid, own.position_mm, _order(own)) in keys for own in self.frames)
-
-
-def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
 
 
 def find_series(contents: Contents) -> list[Series]:

@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from cacscore.datasets.cases import Case
 from cacscore.methods.network.crop import TRAINING_SHAPE
-from cacscore.training.calcium_samples import UNKNOWN, draw_sample, prepare
-from cacscore.training.fitting import as_batch, best_device, fit
-from cacscore.training.unet import CalciumNetwork
+from cacscore.training.networks.calcium_samples import UNKNOWN, draw_sample, prepare
+from cacscore.training.networks.fitting import as_batch, best_device, fit
+from cacscore.training.networks.unet import CalciumNetwork
 
 BATCH = 4
 CPU_SHAPE = (24, 128, 128)

@@ -7,10 +7,10 @@ import torch
 
 from cacscore.datasets.cases import Case
 from cacscore.inference import MODELS
-from cacscore.training.calcium import train_calcium_network
-from cacscore.training.fitting import load_weights, save
-from cacscore.training.locator import train_locator
-from cacscore.training.unet import CalciumNetwork, Locator
+from cacscore.training.networks.calcium import train_calcium_network
+from cacscore.training.networks.fitting import load_weights, save
+from cacscore.training.networks.locator import train_locator
+from cacscore.training.networks.unet import CalciumNetwork, Locator
 
 
 def train_network(

@@ -9,7 +9,7 @@ from cacscore.datasets.cases import Case
 from cacscore.datasets.tracing import tube_membership
 from cacscore.grid import Array, Grid
 from cacscore.resampling import average_onto
-from cacscore.training.views import RandomView, smooth_field
+from cacscore.training.networks.views import RandomView, smooth_field
 
 ARTERY_RADIUS_MM = 6.0
 _AIR_HU = -1000.0

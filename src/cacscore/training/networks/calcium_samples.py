@@ -17,8 +17,8 @@ from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.painting import paint
 from cacscore.training.labelled_scans import load_labelled_scan
-from cacscore.training.unet import CalciumNetwork
-from cacscore.training.views import RandomView
+from cacscore.training.networks.unet import CalciumNetwork
+from cacscore.training.networks.views import RandomView
 
 UNKNOWN = 255
 HEART_ZONE, AORTA_ZONE, VALVE_ZONE, MITRAL_ZONE = 1, 6, 7, 8

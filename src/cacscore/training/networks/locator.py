@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from cacscore.anatomy.locator_io import Output
 from cacscore.datasets.cases import Case
-from cacscore.training.fitting import as_batch, best_device, fit
-from cacscore.training.locator_samples import draw_heartless_sample, draw_sample, prepare
-from cacscore.training.unet import Locator
+from cacscore.training.networks.fitting import as_batch, best_device, fit
+from cacscore.training.networks.locator_samples import draw_heartless_sample, draw_sample, prepare
+from cacscore.training.networks.unet import Locator
 
 BATCH = 4
 # From a heart-only scan to most of a chest. Square, so that a sample can be transposed.

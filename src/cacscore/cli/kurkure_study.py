@@ -1,0 +1,35 @@
+from cacscore.cli import options
+from cacscore.cli.train import show_progress
+from cacscore.errors import UsageError
+from cacscore.extras import needing_extra
+
+
+def kurkure_study(
+    data: options.Data, mask_labels: options.MaskLabels = None, seed: options.Seed = 0
+) -> None:
+    """Rerun Kurkure's comparison of L1 to L8 and S1 to S7: train on `train`, measure on `test`."""
+    from cacscore.datasets.layouts import find_cases
+    from cacscore.evaluation.wording import shown
+
+    with needing_extra("train"):
+        from cacscore.training.kurkure.comparison import compare_designs
+    training, testing = (find_cases(data, split, mask_labels) for split in ("train", "test"))
+    if training[0].name == testing[0].name:
+        raise UsageError(f"{data} needs an index.csv that splits its cases into train and test")
+    show_progress()
+    print(
+        "| Features | Classifier | Scans | Sensitivity | Specificity | Accuracy | False per scan |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    for feature_set, classifier, by_group in compare_designs(training, testing, seed):
+        for group, own in by_group.items():
+            rates = [
+                shown(rate, ".1%") for rate in (own.sensitivity, own.specificity, own.accuracy)
+            ]
+            false_per_scan = own.false_positives / sum(case.gating == group for case in testing)
+            print(
+                "|",
+                " | ".join([feature_set, classifier, group, *rates, f"{false_per_scan:.1f}"]),
+                "|",
+                flush=True,
+            )

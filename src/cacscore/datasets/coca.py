@@ -1,0 +1,97 @@
+"""Stanford COCA's layout: `patient/ID/` holds DICOM files, and `calcium_xml/ID.xml` outlines."""
+
+import plistlib
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from cacscore.datasets.cases import Case
+from cacscore.errors import Cause, RefusedError
+from cacscore.grid import Array, Grid
+from cacscore.labels import VESSELS, Label, Labels
+from cacscore.readers.damage import refusing_damage
+from cacscore.scan import Scan
+from cacscore.thin_slices import map_labels_to_slabs
+
+_VESSEL_BY_NAME = {
+    "Left Coronary Artery": Label.LM,
+    "Left Anterior Descending Artery": Label.LAD,
+    "Left Circumflex Artery": Label.LCX,
+    "Right Coronary Artery": Label.RCA,
+}
+_ON_OUTLINE_PIXELS = 0.01
+_MAX_XML_BYTES = 64 * 2**20
+
+
+def find_coca_cases(root: Path) -> list[Case]:
+    """A patient with no outline file has no calcium."""
+    outlines = next(
+        (path for path in (root / "calcium_xml", *root.glob("*/calcium_xml")) if path.is_dir()),
+        None,
+    )
+    if outlines is None:
+        return []
+    return [
+        Case(
+            name=folder.name,
+            scan_path=folder,
+            read_labels=partial(read_outlines, outlines / f"{folder.name}.xml"),
+            facts={"gated": "1"},
+        )
+        for folder in sorted(outlines.parent.glob("patient/*"))
+        if folder.is_dir()
+    ]
+
+
+def read_outlines(path: Path, scan: Scan) -> Labels:
+    """Scoring applies the threshold, without which an outline's border would inflate the area."""
+    grid = scan.input_grid
+    values = np.zeros(grid.shape, np.uint8)
+    if path.exists():
+        with refusing_damage(path.name):
+            if path.stat().st_size > _MAX_XML_BYTES:
+                raise ValueError("it is over 64 MiB")
+            for image in plistlib.loads(path.read_bytes())["Images"]:
+                for roi in image["ROIs"]:
+                    if roi.get("Point_px"):  # A third of the outlines are empty.
+                        index = _slice_at(_points(roi["Point_mm"]), grid, path)
+                        columns, rows = _filled(_points(roi["Point_px"]), grid.shape[:2]).T
+                        values[columns, rows, index] = _VESSEL_BY_NAME.get(
+                            roi["Name"], Label.CORONARY
+                        )
+    return Labels(
+        values=map_labels_to_slabs(grid.to_canonical(values), scan), assessed=frozenset(VESSELS)
+    )
+
+
+def _points(texts: list[str]) -> Array:
+    return np.array([text.strip("() ").split(",") for text in texts], float)
+
+
+def _slice_at(points_mm: Array, grid: Grid, path: Path) -> int:
+    """By position, since ImageIndex goes wrong where image numbers repeat."""
+    index = grid.map_patient_to_indices(points_mm.mean(axis=0))[2]
+    if abs(index - round(index)) > 0.25 or not 0 <= round(index) < grid.shape[2]:
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} has an outline at z = {points_mm[0, 2]:g} mm, off every slice",
+            "Leave the case out",
+        )
+    return round(float(index))
+
+
+def _filled(outline: Array, shape: tuple[int, ...]) -> Array:
+    """The `(column, row)` of each pixel whose centre lies inside the outline or on it."""
+    low = np.clip(np.floor(outline.min(axis=0)), 0, shape).astype(int)
+    high = np.clip(np.ceil(outline.max(axis=0)) + 1, 0, shape).astype(int)
+    pixels = np.indices(high - low).reshape(2, -1).T + low
+    inside, on_outline = np.zeros((2, len(pixels)), bool)
+    for start, end in zip(outline, np.roll(outline, -1, axis=0), strict=True):
+        edge, offsets = end - start, pixels - start
+        along = np.clip(offsets @ edge / max(edge @ edge, 1e-12), 0, 1)
+        on_outline |= np.linalg.norm(offsets - along[:, None] * edge, axis=1) <= _ON_OUTLINE_PIXELS
+        if edge[1]:
+            spans_row = (start[1] > pixels[:, 1]) != (end[1] > pixels[:, 1])
+            inside ^= spans_row & (offsets[:, 0] < offsets[:, 1] * edge[0] / edge[1])
+    return np.asarray(pixels[inside | on_outline])

@@ -1,0 +1,92 @@
+"""Layouts in which each scan has a mask file: ours, orCaScore's, and plain pairs."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from cacscore.datasets.cases import Case
+from cacscore.errors import Cause, RefusedError
+from cacscore.readers.image_files import is_image_file
+from cacscore.readers.masks import read_mask
+
+_IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
+_MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
+
+
+def stem(path: Path) -> str:
+    return re.sub(r"\.(nii(\.gz)?|mh[ad]|nrrd|nhdr|zip)$", "", path.name, flags=re.IGNORECASE)
+
+
+def find_own_cases(root: Path) -> list[Case]:
+    return [
+        _case(path.parent.name, path, path.with_name("calcium.nii.gz"), "cacscore", path.parent)
+        for path in sorted(root.glob("*/ct.nii.gz"))
+    ]
+
+
+def find_orcascore_cases(root: Path) -> list[Case]:
+    """`TRV1P1CTI.mhd` goes with `TRV1P1R.mhd`. The angiogram, `TRV1P1CTAI.mhd`, is not a case."""
+    files = {stem(path).upper(): path for path in root.rglob("*") if path.suffix.lower() == ".mhd"}
+    scans = {
+        name[:-3]: path for name, path in files.items() if re.fullmatch(r"T[RE]V\d+P\d+CTI", name)
+    }
+    return [
+        _case(name, path, files[f"{name}R"], "orcascore", facts={"gated": "1"})
+        for name, path in sorted(scans.items())
+        if f"{name}R" in files  # The references of its test cases are not public.
+    ]
+
+
+def find_paired_cases(root: Path, scheme: str | None) -> list[Case]:
+    """`images/X` with `masks/X` or `labels/X`, or `X` beside `X_mask`. X may be a DICOM folder."""
+    for images, mask_folders in _IMAGE_FOLDERS.items():
+        if (root / images).is_dir():
+            masks = masks_by_case(
+                path for folder in mask_folders for path in root.glob(f"{folder}/*")
+            )
+            return _paired(list((root / images).iterdir()), masks, scheme)
+    marked = [
+        path for path in root.iterdir() if is_image_file(path) and _MASK_ENDING.search(stem(path))
+    ]
+    return (
+        _paired(
+            [path for path in root.iterdir() if path not in marked], masks_by_case(marked), scheme
+        )
+        if marked
+        else []
+    )
+
+
+def masks_by_case(paths: Iterable[Path]) -> dict[str, Path]:
+    return {_MASK_ENDING.sub("", stem(path)): path for path in paths if is_image_file(path)}
+
+
+def _paired(entries: list[Path], masks: dict[str, Path], scheme: str | None) -> list[Case]:
+    cases = []
+    for path in sorted(entries):
+        if path.name.startswith(".") or not (path.is_dir() or stem(path) != path.name):
+            continue
+        name = stem(path) if stem(path) in masks else stem(path).removesuffix("_0000")  # nnU-Net
+        if name not in masks:
+            raise RefusedError(
+                Cause.BAD_DATASET,
+                f"The scan {path.name} has no mask",
+                "Add one, empty if it has no calcium",
+            )
+        cases.append(_case(name, path, masks[name], scheme))
+    return cases
+
+
+def _case(
+    name: str,
+    scan: Path,
+    mask: Path,
+    scheme: str | None,
+    folder: Path | None = None,
+    facts: dict[str, str] | None = None,
+) -> Case:
+    read_labels = partial(read_mask, mask, scheme_text=scheme)
+    return Case(
+        name=name, scan_path=scan, read_labels=read_labels, folder=folder, facts=facts or {}
+    )

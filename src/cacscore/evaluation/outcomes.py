@@ -1,0 +1,161 @@
+"""Scores each labelled scan as a user would, and keeps what the statistics need."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cacscore.anatomy.heart import Heart
+from cacscore.anatomy.locator import locate_heart
+from cacscore.anatomy.units import clipped_at_hu
+from cacscore.datasets.cases import Case
+from cacscore.datasets.image_pairs import masks_by_case
+from cacscore.errors import Cause, RefusedError
+from cacscore.evaluation.comparison import (
+    ARTERIES,
+    Confusion,
+    Overlap,
+    confusion_by_category,
+    overlap,
+    overlap_by_artery,
+)
+from cacscore.grid import Array, bounding_box
+from cacscore.labels import CORONARY_LABELS, Label, Labels, is_coronary
+from cacscore.methods.candidates import Search
+from cacscore.patient import parse_age, parse_sex
+from cacscore.pipeline import run
+from cacscore.protocol import judge_protocol
+from cacscore.readers.masks import read_mask
+from cacscore.scan import Scan
+from cacscore.scoring.measure import Score, measure, scorable_labels, scorable_regions, total
+from cacscore.scoring.regions import volume_regions
+from cacscore.settings import Settings
+from cacscore.summary import convention_for
+
+TOTAL = "total"
+_CRUX_SHARE_OF_HEIGHT, _CRUX_RIGHT_OF_CENTRE_MM = 0.25, 15.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseOutcome:
+    """A refused scan has all its lesions missed, and no scores.
+
+    Scores are by artery and in total. On a `clipped` scan only the volumes mean anything.
+    """
+
+    name: str
+    patient: str
+    groups: dict[str, str]
+    age: float | None
+    sex: str | None
+    clipped: bool
+    refusal: str | None
+    overlap: Overlap
+    overlap_by_artery: dict[str, Overlap]
+    candidates: dict[str, Confusion]
+    reference: dict[str, Score]
+    found: dict[str, Score] | None
+    second_reader: dict[str, Score] | None
+    crux_lesions_mm3: tuple[float, ...]
+
+
+class MaskFolder:
+    """Masks named `CASE.nii.gz`, or `CASE/calcium.nii.gz` as `score -o FOLDER/CASE` writes them."""
+
+    def __init__(self, folder: Path, scheme: str | None) -> None:
+        self._folder, self._scheme = folder, scheme
+        nested = {path.parent.name: path for path in folder.glob("*/calcium.nii.gz")}
+        self._paths = nested | masks_by_case(folder.glob("*"))
+        if not self._paths:
+            raise RefusedError(Cause.BAD_DATASET, f"{folder} holds no masks", "Check the path")
+
+    def read(self, case: Case, scan: Scan) -> Labels | None:
+        path = self._paths.get(case.name)
+        return read_mask(path, scan, self._scheme) if path else None
+
+
+def evaluate_case(
+    case: Case,
+    settings: Settings,
+    model: Path | None = None,
+    *,
+    masks: MaskFolder | None = None,
+    second_reader: MaskFolder | None = None,
+) -> CaseOutcome:
+    scan, labels, refusal = _attempt(case, settings, model, masks)
+    search = Search(scan, convention_for(scan.acquisition, settings))
+    slices_read = case.slices_read(scan.grid)
+    reference = case.read_labels(scan)
+    second = second_reader.read(case, scan) if second_reader else None
+
+    def pixels(of: Labels | None) -> Array:
+        values = of.values * slices_read[:, None, None] if of else np.zeros(scan.hu.shape, np.uint8)
+        kept = scorable_labels(
+            values, scorable_regions(scan.hu, values, scan.grid, search.convention)
+        )
+        return kept * is_coronary(kept)
+
+    def scores(of: Labels) -> dict[str, Score]:
+        lesions = measure(
+            scan.hu, Labels(values=pixels(of), assessed=of.assessed), scan.grid, search.convention
+        )
+        named = {} if Label.CORONARY in of.assessed else ARTERIES
+        return {
+            name: total(lesions, own) for name, own in {TOTAL: CORONARY_LABELS, **named}.items()
+        }
+
+    true_pixels, found_pixels = pixels(reference), pixels(labels)
+    box = bounding_box(true_pixels | found_pixels)
+    voxel_mm3 = scan.grid.voxel_volume_mm3
+    heart = locate_heart(scan)
+    candidates = search.candidates(
+        heart.box(scan.grid) if heart and heart.convincing else scan.grid.box
+    )
+    candidates = candidates.select(candidates.mean(slices_read[candidates.voxels[:, 0]]) > 0.5)
+    sex = parse_sex(case.facts.get("sex", "")) or scan.identity.sex
+    return CaseOutcome(
+        name=case.name,
+        patient=case.patient,
+        groups=case.facts
+        | {"gated": case.gating, "protocol": judge_protocol(scan).status, "sex": sex or ""},
+        age=parse_age(case.facts.get("age", "")) or scan.identity.age,
+        sex=sex,
+        clipped=clipped_at_hu(scan) is not None,
+        refusal=refusal,
+        overlap=overlap(true_pixels[box], found_pixels[box], voxel_mm3),
+        overlap_by_artery=overlap_by_artery(true_pixels[box], found_pixels[box], voxel_mm3),
+        candidates=confusion_by_category(candidates, reference.values, found_pixels),
+        reference=scores(reference),
+        found=scores(labels) if labels else None,
+        second_reader=scores(second) if second else None,
+        crux_lesions_mm3=_crux_lesions_mm3(true_pixels, scan, heart) if heart else (),
+    )
+
+
+def _attempt(
+    case: Case, settings: Settings, model: Path | None, masks: MaskFolder | None
+) -> tuple[Scan, Labels | None, str | None]:
+    if masks:
+        scan = case.read_scan()
+        labels = masks.read(case, scan)
+        return scan, labels, None if labels else "There is no mask for this case."
+    try:
+        scored = run(case.scan_path, settings, model=model)
+    except RefusedError as error:
+        if error.cause == Cause.BAD_MODEL:
+            raise
+        return case.read_scan(), None, str(error)
+    return scored.scan, scored.labels, None
+
+
+def _crux_lesions_mm3(pixels: Array, scan: Scan, heart: Heart) -> tuple[float, ...]:
+    """Lesions on the underside of the heart, which the RCA or the LCX supplies, by dominance."""
+    lesions = volume_regions((pixels == Label.RCA) | (pixels == Label.LCX))
+    z, _, x = lesions.mean(lesions.voxels).T
+    low, high = heart.coronary_range(scan.grid)
+    right_limit = (
+        heart.indices(heart.mask, scan.grid)[:, 2].mean()
+        - _CRUX_RIGHT_OF_CENTRE_MM / scan.grid.spacing_mm[2]
+    )
+    at_crux = (z < low + _CRUX_SHARE_OF_HEIGHT * (high - low)) & (x > right_limit)
+    return tuple((lesions.sizes[at_crux] * scan.grid.voxel_volume_mm3).tolist())

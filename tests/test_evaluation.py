@@ -1,0 +1,128 @@
+"""Each statistic against a library or a worked example, and the command as a whole."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import cohen_kappa_score
+
+from cacscore.evaluation import statistics
+from cacscore.evaluation.comparison import Overlap, overlap
+from tests.support.data import as_scan, cli, save_array, save_scan
+
+RNG = np.random.default_rng(0)
+
+
+def test_icc_on_the_example_of_shrout_and_fleiss():
+    ratings = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
+    assert statistics.intraclass_correlation(np.array(ratings, float)) == pytest.approx(
+        0.29, abs=0.005
+    )
+
+
+def test_pearson_and_bland_altman():
+    first, second = [10, 20, 30, 40], [11, 23, 31, 43]
+    found = statistics.agreement(first, second)
+    assert found.pearson == pytest.approx(stats.pearsonr(first, second).statistic)
+    assert found.bias == 2
+    assert found.limits == pytest.approx((2 - 1.96 * (4 / 3) ** 0.5, 2 + 1.96 * (4 / 3) ** 0.5))
+    undefined = statistics.agreement([0, 0], [0, 0])
+    assert (undefined.pearson, undefined.icc) == (None, None)
+
+
+def test_wilcoxon_on_a_worked_example():
+    # The negative ranks sum to 2, against a mean of 10.5 and a variance of 22.75.
+    found = statistics.signed_rank([0] * 7, [1, -2, 3, 4, 5, 6, 0])
+    assert found.z == pytest.approx(8.5 / 22.75**0.5)
+    assert statistics.signed_rank([1, 2], [1, 2]) is None
+
+
+def test_weighted_kappa_equals_scikit_learn():
+    first = RNG.choice(list("abd"), 60)
+    second = np.where(RNG.random(60) < 0.6, first, RNG.choice(list("abcd"), 60))
+    found = statistics.category_agreement(list(zip(first, second, strict=True)), tuple("abcd"))
+    assert found.weighted_kappa == pytest.approx(
+        cohen_kappa_score(first, second, labels=list("abcd"), weights="linear")
+    )
+
+
+def test_the_bootstrap_equals_scipy_and_draws_whole_patients():
+    values = RNG.normal(size=60)
+    expected = stats.bootstrap((values,), np.mean, method="percentile", rng=0).confidence_interval
+    found = statistics.bootstrap(
+        [[value] * 5 for value in values], lambda scans: {"mean": np.mean(scans)}, 0
+    )
+    assert found["mean"] == pytest.approx(tuple(expected), abs=0.03)
+
+
+def test_overlap_on_a_worked_example():
+    reference = np.array([[[2, 2, 2, 0, 4, 4, 0, 3, 0, 0, 0, 1, 2]]], np.uint8)
+    found = np.array([[[0, 2, 3, 3, 0, 0, 0, 10, 0, 4, 0, 11, 11]]], np.uint8)
+    assert overlap(reference, found, 2) == Overlap(
+        reference_lesions=4, lesions_found=3, own_lesions=4, false_positives=1,
+        reference_mm3=16, found_mm3=14, shared_mm3=10, named_mm3=8, same_vessel_mm3=6,
+    )  # fmt: skip
+
+
+def test_a_folder_of_masks_with_a_second_reader(tmp_path):
+    """Each scan has blocks of 12 mm3 in the LAD, RCA and aorta, and one of noise."""
+    hu = np.full((3, 20, 40), -50)
+    for block in range(4):
+        hu[1, 4:8, 10 * block : 10 * block + 4] = 250
+    scan = as_scan(hu)
+
+    def mask(*labels):
+        return (np.repeat(labels, 10) * (hu > 0)).astype(np.uint8)
+
+    for folder in ("data/a", "data/b", "data/<c>", "found", "second"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name, found in {"a": (2, 4, 0, 0), "b": (2, 0, 4, 0), "<c>": None}.items():
+        save_scan(scan, tmp_path / "data" / name / "ct.nii.gz")
+        save_array(mask(2, 4, 5, 0), scan.grid, tmp_path / "data" / name / "calcium.nii.gz")
+        save_array(mask(2, 0, 0, 0), scan.grid, tmp_path / "second" / f"{name}.nii")
+        if found:
+            save_array(mask(*found), scan.grid, tmp_path / "found" / f"{name}.nii")
+    (tmp_path / "data" / "index.csv").write_text("case,age,sex\na,50,M\nb,50,F\n<c>,,\n")
+    done = cli(
+        "evaluate",
+        "data",
+        "--masks",
+        "found",
+        "--second-reader",
+        "second",
+        "--mask-labels",
+        "cacscore",
+        "-o",
+        "out",
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stderr
+    measured = json.loads((tmp_path / "out" / "evaluation.json").read_text())
+    overall = measured["overall"]
+    assert (overall["scans"], overall["refused"]) == (3, 1)
+    assert overall["detection"] == pytest.approx(
+        {
+            "lesion_sensitivity": 3 / 6,
+            "false_positives_per_scan": 1 / 2,
+            "errors_per_scan": 4 / 3,
+            "volume_f1": 2 * 3 / (6 + 4),
+            "vessel_agreement": 1,
+            "candidate_sensitivity": 3 / 6,
+            "candidate_specificity": 5 / 6,
+            "candidate_accuracy": 8 / 12,
+            "false_candidates_per_scan": 1 / 2,
+        }
+    )
+    assert overall["errors_by_category"]["RCA"] == pytest.approx(
+        {"candidates": 3, "errors": 2, "e1": 2 / 4, "e2": 2 / 3}
+    )
+    assert overall["orcascore"]["RCA"]["lesion_ppv"] == 1 / 2
+    assert overall["readers"]["reference and second_reader"]["agatston"]["agreement"][
+        "bias"
+    ] == pytest.approx(-8)
+    assert np.diag(overall["hoff"]["counts"]).tolist() == [0, 0, 0, 1, 1, 0]
+    assert measured["subgroups"]["sex"]["male"]["detection"]["volume_f1"] == 1
+    page = (tmp_path / "out" / "evaluation.html").read_text()
+    assert "&lt;c&gt;" in page
+    assert page.count("data:image/svg") == 4
