@@ -6,15 +6,35 @@ from typing import TYPE_CHECKING
 from cacscore.errors import Cause, RefusedError, UsageError
 
 if TYPE_CHECKING:
+    from cacscore.cohort.api import batch
+    from cacscore.patient import RiskFactors
     from cacscore.pipeline import score
     from cacscore.result import Result
+    from cacscore.risk.progression import compare
     from cacscore.writers.result_json import read_result
 
 __version__ = "0.1.0"
-__all__ = ["Cause", "RefusedError", "Result", "UsageError", "read_result", "score"]
+__all__ = [
+    "Cause",
+    "RefusedError",
+    "Result",
+    "RiskFactors",
+    "UsageError",
+    "batch",
+    "compare",
+    "read_result",
+    "score",
+]
 
 # Imported on first use, so that `import cacscore` and `--help` load nothing heavy.
-_LAZY = {"score": "pipeline", "Result": "result", "read_result": "writers.result_json"}
+_LAZY = {
+    "score": "pipeline",
+    "Result": "result",
+    "read_result": "writers.result_json",
+    "compare": "risk.progression",
+    "RiskFactors": "patient",
+    "batch": "cohort.api",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -28,6 +28,12 @@ def run_demo(out: Path, seed: int = 0) -> tuple[Result, list[Lesion]]:
     write_atomically(out / SCAN_NAME, encode_nifti(scan.hu.T, scan.input_grid))
     made = scan.acquisition
     result = score(
-        out / SCAN_NAME, out, thickness_mm=made.thickness_mm, kvp=made.kvp, gated=made.gated
+        out / SCAN_NAME,
+        out,
+        thickness_mm=made.thickness_mm,
+        kvp=made.kvp,
+        gated=made.gated,
+        age=62,
+        sex="male",
     )
     return result, measure(scan.hu, truth, scan.grid, Convention())

@@ -12,6 +12,7 @@ class Cause(StrEnum):
     CORRUPT = "corrupt"
     TOO_LARGE = "too-large"
     SEVERAL_STUDIES = "several-studies"
+    DIFFERENT_PATIENTS = "different-patients"
     BAD_MASK = "bad-mask"
     BAD_DATASET = "bad-dataset"
     BAD_MODEL = "bad-model"

@@ -2,12 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from cacscore.anatomy.suitability import Anatomy, Gate, examine
 from cacscore.errors import Cause, RefusedError
+from cacscore.job import Job
 from cacscore.readers.inputs import open_input
 from cacscore.readers.offers import usable_offers
 from cacscore.result import SeriesChoice
@@ -31,17 +31,18 @@ class Examination:
     input_hash: str
 
 
-def open_examination(path: Path, settings: Settings, *, labelled_by_user: bool) -> Examination:
-    with open_input(path) as opened:
+def open_examination(job: Job) -> Examination:
+    settings = job.settings
+    with open_input(job.path, job.files) as opened:
         offers = usable_offers(opened, settings.series)
         refusals: dict[str, RefusedError] = {}
         for offer in offers:
             try:
-                scan = _with_stated_protocol(offer.load(), settings)
+                scan = with_stated_protocol(offer.load(), settings)
                 input_hash = _hash(scan)
                 scan = average_thin_slices(scan)
                 gate = Gate([Cause(cause) for cause in settings.allow])
-                anatomy = examine(scan, gate, labelled_by_user=labelled_by_user)
+                anatomy = examine(scan, gate, labelled_by_user=job.mask is not None)
             except RefusedError as error:
                 if error.cause not in _WRONG_SERIES:
                     raise
@@ -64,7 +65,7 @@ def open_examination(path: Path, settings: Settings, *, labelled_by_user: bool) 
     raise next(iter(refusals.values()))
 
 
-def _with_stated_protocol(scan: Scan, settings: Settings) -> Scan:
+def with_stated_protocol(scan: Scan, settings: Settings) -> Scan:
     stated = replace(
         scan.acquisition,
         thickness_mm=settings.thickness_mm or scan.acquisition.thickness_mm,

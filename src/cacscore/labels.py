@@ -5,7 +5,7 @@ from enum import IntEnum, StrEnum
 
 import numpy as np
 
-from cacscore.grid import Array
+from cacscore.grid import Array, Grid
 
 Point = tuple[float, float, float]
 
@@ -49,7 +49,7 @@ class HardwareKind(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Hardware:
-    """One implant, and the vessels that it lies in or touches."""
+    """One implant, with a point on it, and the vessels that it lies in or touches."""
 
     kind: HardwareKind
     centre_mm: Point
@@ -92,3 +92,9 @@ def is_coronary(values: Array) -> Array:
 def as_point(point_mm: Array) -> Point:
     x, y, z = (round(float(value), 2) for value in point_mm)
     return x, y, z
+
+
+def central_point(voxels: Array, grid: Grid) -> Point:
+    """The one of the voxels `[n, 3]` that lies nearest their middle."""
+    points_mm = grid.map_indices_to_patient(voxels)
+    return as_point(points_mm[np.linalg.norm(points_mm - points_mm.mean(axis=0), axis=1).argmin()])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from cacscore.labels import Confidence, Doubt, Hardware, Label
+from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels
 from cacscore.readers.image_files import is_nifti
 
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
@@ -22,6 +22,16 @@ class MaskNote:
     doubts: tuple[Doubt, ...] = ()
     confidences: tuple[Confidence, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, labels: Labels, warnings: tuple[str, ...] = ()) -> "MaskNote":
+        return cls(
+            assessed=tuple(sorted(labels.assessed)),
+            hardware=labels.hardware,
+            doubts=labels.doubts,
+            confidences=labels.confidences,
+            warnings=warnings,
+        )
 
 
 def describe(note: MaskNote, flags: list[str]) -> str:

@@ -1,6 +1,7 @@
-"""Age and sex as headers and people write them."""
+"""Facts about the patient, as people write them."""
 
 import re
+from dataclasses import dataclass
 
 from cacscore.errors import UsageError
 
@@ -15,6 +16,68 @@ _SEXES = {
 _UNKNOWN = ("", "na", "n/a", "nan", "null", "none", "unknown", "u", "o", "other", "-", "?")
 _AGE = re.compile(r"(\d{1,3}(?:[.,]\d+)?) ?(?:y|yrs?|years?)?")
 _MAX_AGE = 120
+
+
+ETHNICITIES = ("white", "black", "hispanic", "chinese", "other")
+_ETHNICITY_SYNONYMS = {
+    "caucasian": "white",
+    "african american": "black",
+    "latino": "hispanic",
+    "latina": "hispanic",
+    "asian": "other",
+}
+_YES_OR_NO = dict.fromkeys(("1", "1.0", "1,0", "yes", "y", "true", "t"), True) | dict.fromkeys(
+    ("0", "0.0", "0,0", "no", "n", "false", "f"), False
+)
+# Wide enough for any patient, and narrow enough to catch mmol/L or kPa.
+_PLAUSIBLE = {"cholesterol_mg_dl": (50, 1000), "hdl_mg_dl": (8, 200), "systolic_mmhg": (50, 300)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RiskFactors:
+    """MESA's ten-year risk needs all of them. `family_history` is of heart attack."""
+
+    diabetes: bool | None = None
+    smoker: bool | None = None
+    family_history: bool | None = None
+    cholesterol_mg_dl: float | None = None
+    hdl_mg_dl: float | None = None
+    lipid_medication: bool | None = None
+    systolic_mmhg: float | None = None
+    pressure_medication: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _PLAUSIBLE.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise UsageError(
+                    f"{name} must lie between {low} and {high}, not {value:g}. Check its unit"
+                )
+
+
+def parse_ethnicity(text: str) -> str | None:
+    """Asian is not taken for Chinese, the only Asian group that MESA studied."""
+    word = text.strip().lower().replace("-", " ")
+    word = _ETHNICITY_SYNONYMS.get(word, word)
+    if word not in ETHNICITIES and text.strip().lower() not in _UNKNOWN:
+        raise UsageError(f"The ethnicity must be one of {', '.join(ETHNICITIES)}, not {text!r}")
+    return word if word in ETHNICITIES else None
+
+
+def parse_yes_or_no(text: str) -> bool | None:
+    word = text.strip().lower()
+    if word not in _YES_OR_NO and word not in _UNKNOWN:
+        raise UsageError(f"It must be yes or no, not {text!r}")
+    return _YES_OR_NO.get(word)
+
+
+def parse_number(text: str) -> float | None:
+    """A comma is a decimal mark, since no value that we take reaches the thousands."""
+    word = text.strip().lower()
+    if word in _UNKNOWN:
+        return None
+    if not re.fullmatch(r"\+?\d{1,4}([.,]\d*)?(e\+?\d\d?)?", word):
+        raise UsageError(f"It must be a plain number, not {text!r}")
+    return float(word.replace(",", "."))
 
 
 def parse_sex(text: str) -> str | None:

@@ -1,34 +1,25 @@
-"""read -> check -> label -> measure -> write."""
+"""read -> check -> label -> measure -> interpret -> write."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from cacscore.anatomy.coverage import check_calcium_at_ends
 from cacscore.errors import UsageError
-from cacscore.examination import Examination, open_examination
-from cacscore.hardware.marking import mark_hardware
-from cacscore.labels import Labels
-from cacscore.methods.candidates import Search
-from cacscore.methods.registry import Method, load_method, with_rims
-from cacscore.readers.masks import parse_scheme, read_mask
+from cacscore.examination import open_examination
+from cacscore.job import DEFAULT_OUTPUTS, Job
+from cacscore.labelling import label
+from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
+from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
-from cacscore.scan import Scan
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage
-from cacscore.settings import MethodName, Settings
-from cacscore.summary import convention_for, summarise
-from cacscore.writers.folder import DEFAULT_OUTPUTS, OutputFolder
+from cacscore.review.record import Record, read_record
+from cacscore.scored import Scored
+from cacscore.settings import MethodName, Settings, split_names
+from cacscore.summary import summarise
+from cacscore.writers.folder import OutputFolder
+from cacscore.writers.outputs import MASK_NAME
 
 AnyPath = str | PathLike[str]
-
-
-@dataclass(frozen=True)
-class Scored:
-    scan: Scan
-    labels: Labels
-    result: Result
 
 
 def score(
@@ -48,6 +39,11 @@ def score(
     thickness_mm: float | None = None,
     kvp: float | None = None,
     gated: bool | None = None,
+    age: float | None = None,
+    sex: str | None = None,
+    ethnicity: str | None = None,
+    risk_factors: RiskFactors | None = None,
+    show_name: bool = False,
     outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
 ) -> Result:
     """Score one scan, and write its outputs if `out` names a folder.
@@ -59,7 +55,7 @@ def score(
         method=method,
         mask_labels=mask_labels,
         series=None if series is None else str(series),
-        allow=_names(allow),
+        allow=split_names(allow),
         threshold_hu=threshold_hu,
         min_area_mm2=min_area_mm2,
         connectivity=connectivity,
@@ -67,47 +63,44 @@ def score(
         thickness_mm=thickness_mm,
         kvp=kvp,
         gated=gated,
+        age=age,
+        sex=parse_sex(sex or ""),
+        ethnicity=parse_ethnicity(ethnicity or ""),
+        risk_factors=risk_factors or RiskFactors(),
+        show_name=show_name,
     )
-    mask_path, model_path = (None if given is None else Path(given) for given in (mask, model))
     if mask_labels is not None:
         parse_scheme(mask_labels)
-        if mask is None:
-            raise UsageError("--mask-labels needs --mask")
-    folder = None if out is None else OutputFolder(Path(out), _names(outputs), mask_path)
-    with folder or nullcontext():
-        scored = run(Path(path), settings, model=model_path, mask=mask_path)
-        if folder:
-            folder.write(scored.result, scored.scan, scored.labels)
+    job = Job(
+        path=Path(path).absolute(),
+        settings=settings,
+        model=None if model is None else Path(model).absolute(),
+        mask=None if mask is None else Path(mask).absolute(),
+        outputs=split_names(outputs),
+    )
+    return run(job).result if out is None else run_into(job, Path(out))
+
+
+def run_into(job: Job, out: Path) -> Result:
+    record = read_record(out)
+    if record and job.mask and job.mask.resolve() == (out / MASK_NAME).resolve():
+        raise UsageError(f"{out} holds a review. Score its mask into another folder")
+    with OutputFolder(out, job) as folder:
+        scored = run(job, record)
+        folder.write(scored)
     return scored.result
 
 
-def run(
-    path: Path, settings: Settings, *, model: Path | None = None, mask: Path | None = None
-) -> Scored:
-    examination = open_examination(path, settings, labelled_by_user=mask is not None)
-    if mask:
-        labels, model_hash = read_mask(mask, examination.scan, settings.mask_labels), None
-    else:
-        method = load_method(settings.method, model)
-        labels, model_hash = _detect(examination, method, settings), method.model_sha256
-    return Scored(examination.scan, labels, summarise(examination, labels, settings, model_hash))
-
-
-def _detect(examination: Examination, method: Method, settings: Settings) -> Labels:
-    scan, heart = examination.scan, examination.anatomy.heart
-    convention = convention_for(scan.acquisition, settings)
-    # A user's higher threshold changes what is counted, not what calcium looks like.
-    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
-    search = Search(scan, replace(convention, threshold_hu=threshold_hu))
-    labels = method.label(search, heart)
-    if heart:
-        labels = mark_hardware(labels, search, heart)
-        examination.gate.check(check_calcium_at_ends(scan, heart, labels))
-    if threshold_hu > STANDARD_THRESHOLD_HU:
-        labels = with_rims(labels, scan, STANDARD_THRESHOLD_HU)
-    return labels
-
-
-def _names(given: str | Iterable[str]) -> tuple[str, ...]:
-    parts = ",".join([given] if isinstance(given, str) else given).split(",")
-    return tuple(part.strip().lower().replace("_", "-") for part in parts if part.strip())
+def run(job: Job, record: Record | None = None) -> Scored:
+    """A saved review takes the place of labelling, so that no run can undo it."""
+    examination = open_examination(job)
+    if record:
+        record.check_belongs_to(examination)
+    if record and record.saved:
+        return record.saved_version(examination, job.settings)
+    labels, model_hash = label(examination, job)
+    result = summarise(examination, labels, job.settings, model_hash)
+    if record:
+        waiting = "Unsaved review edits are kept, and wait in `cacscore review`."
+        result = replace(result, warnings=(*result.warnings, waiting))
+    return Scored(examination, labels, result)

@@ -1,6 +1,6 @@
 """What `score` returns, field for field what `result.json` holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from cacscore.labels import Hardware
@@ -37,6 +37,8 @@ class SeriesChoice:
 
 @dataclass(frozen=True, kw_only=True)
 class ScanFacts(Identity):
+    patient_name: str | None
+    birth_date: str | None
     manufacturer: str | None
     series: SeriesChoice
     geometry: Geometry
@@ -47,8 +49,35 @@ class ScanFacts(Identity):
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    state: Literal["unreviewed"]
-    doubtful_lesions: tuple[int, ...]
+    """After a review, `automatic_total` is the total before it, and `time` is UTC."""
+
+    state: Literal["unreviewed", "reviewed"]
+    doubtful_lesions: tuple[int, ...] = ()
+    reviewer: str | None = None
+    time: str | None = None
+    edit_count: int = 0
+    automatic_total: Score | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Risk:
+    """For each figure that is None, `withheld` says why."""
+
+    age: float | None = None
+    sex: str | None = None
+    ethnicity: str | None = None
+    estimated: bool = False
+    category: str | None = None
+    cac_drs: str | None = None
+    vessel_count: int | None = None
+    severity: str | None = None
+    hoff_band: str | None = None
+    mesa_percentile: int | Literal[">90"] | None = None
+    arterial_age: float | None = None
+    ten_year_risk_percent: float | None = None
+    risk_without_calcium_percent: float | None = None
+    aortic_stenosis: str | None = None
+    withheld: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +111,7 @@ class Result:
     total_at_130_hu: Score | None
     hardware: tuple[Hardware, ...]
     lesions: tuple[Lesion, ...]
-    risk: None
+    risk: Risk
     scan: ScanFacts
     review: Review
     warnings: tuple[str, ...]

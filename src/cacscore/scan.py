@@ -1,6 +1,7 @@
 """A CT scan, whatever format it came in."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,19 @@ class Acquisition:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class DicomSource:
+    """The source's headers, for results that go back into its study.
+
+    `slices` gives, for each frame of `headers` in turn, its slice of the input grid or None.
+    """
+
+    headers: list[Any]
+    slices: list[int | None]
+    patient_name: str | None
+    birth_date: str | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Scan:
     """`hu` is int16 on a canonical `grid`. `input_grid` is the grid of the file it came from."""
 
@@ -50,6 +64,7 @@ class Scan:
     missing_slices: tuple[int, ...] = ()
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
+    dicom: DicomSource | None = None
 
     @property
     def thickness_mm(self) -> float:

@@ -1,10 +1,12 @@
 """Everything a user can set for one scan. The result records all of it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from cacscore.errors import ALLOWABLE, UsageError
+from cacscore.patient import RiskFactors
 
 MethodName = Literal["network", "kurkure", "shahzad"]
 
@@ -14,6 +16,7 @@ _RANGES = {
     "mass_factor": (0.01, 10),
     "thickness_mm": (0.1, 20),
     "kvp": (50, 160),
+    "age": (0, 1000),  # A placeholder such as 999 gives no percentile, and is no error.
 }
 
 
@@ -32,6 +35,11 @@ class Settings:
     thickness_mm: float | None = None
     kvp: float | None = None
     gated: bool | None = None
+    age: float | None = None
+    sex: str | None = None
+    ethnicity: str | None = None
+    risk_factors: RiskFactors = RiskFactors()
+    show_name: bool = False
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, get_args(MethodName))
@@ -47,3 +55,9 @@ class Settings:
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise UsageError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def split_names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Names given as a list, with commas, or both."""
+    parts = ",".join([given] if isinstance(given, str) else given).split(",")
+    return tuple(part.strip().lower().replace("_", "-") for part in parts if part.strip())

@@ -12,11 +12,13 @@ from cacscore.examination import Examination
 from cacscore.inference import load_network
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, HardwareKind, Label, Labels
 from cacscore.protocol import judge_protocol
-from cacscore.result import Geometry, Provenance, Result, Review, ScanFacts, VesselScore
+from cacscore.result import Geometry, Provenance, Result, Review, Risk, ScanFacts, VesselScore
+from cacscore.risk.interpret import interpret
 from cacscore.scan import Acquisition
 from cacscore.scoring.convention import DEFAULT_MASS_FACTOR, Convention, bounds_for_voltage
 from cacscore.scoring.measure import Lesion, measure, total
 from cacscore.settings import Settings
+from cacscore.wording import MASS_WARNING
 
 _NOISY_ABOVE_HU = 32.0  # The top of the range in gated scoring scans (Horiguchi 2009).
 _WHY_INCOMPLETE = {
@@ -49,13 +51,13 @@ def summarise(
     plain = replace(
         convention, threshold_hu=standard.threshold_hu, weight_bounds_hu=standard.weight_bounds_hu
     )
-    facts = _scan_facts(examination)
+    facts = _scan_facts(examination, settings)
     overridden = {error.cause.value: error.finding for error in examination.gate.overridden}
     header_factor = scan.acquisition.mass_factor
     result = Result(
         schema=1,
         total=total(lesions),
-        estimate=facts.protocol.status != "standard" or bool(overridden),
+        estimate=facts.protocol.status != "standard" or bool(overridden) or plain != convention,
         incomplete=_why_incomplete(examination, labels, labelled_by_user=model_hash is None),
         overridden=overridden,
         mass_calibrated=bool(settings.mass_factor or header_factor),
@@ -72,7 +74,7 @@ def summarise(
         else total(measure(scan.hu, labels, scan.grid, plain)),
         hardware=labels.hardware,
         lesions=tuple(lesions),
-        risk=None,
+        risk=Risk(),
         scan=facts,
         review=Review(
             state="unreviewed",
@@ -95,7 +97,7 @@ def summarise(
             else "default",
         ),
     )
-    return replace(result, warnings=tuple(_warnings(result)))
+    return replace(result, risk=interpret(result), warnings=tuple(_warnings(result)))
 
 
 def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselScore | None]:
@@ -132,15 +134,22 @@ def _why_incomplete(
         labelled_by_user and heart and check_coverage(examination.scan, heart)
     ):
         reasons.append("part of the coronary arteries lies outside the scan")
+    if Label.CORONARY not in labels.assessed:
+        covered = {Label.LAD} if Label.LM_LAD in labels.assessed else set()
+        unread = [vessel.key for vessel in VESSELS[1:] if vessel not in labels.assessed | covered]
+        reasons += [f"the labels do not cover the {' and '.join(unread)}"] if unread else []
     if Cause.MISSING_SLICES in causes:
         reasons.append("slices are missing")
     return tuple(reasons)
 
 
-def _scan_facts(examination: Examination) -> ScanFacts:
+def _scan_facts(examination: Examination, settings: Settings) -> ScanFacts:
     scan, blood = examination.scan, examination.anatomy.blood
+    named = scan.dicom if settings.show_name else None
     return ScanFacts(
         **asdict(scan.identity),
+        patient_name=named.patient_name if named else None,
+        birth_date=named.birth_date if named else None,
         manufacturer=scan.acquisition.manufacturer,
         series=examination.choice,
         geometry=Geometry(
@@ -171,8 +180,8 @@ def _warnings(result: Result) -> list[str]:
         warnings.append(f"Hardware left out of the score: {', '.join(kinds)}.")
     if result.total_at_130_hu:
         warnings.append(
-            f"The threshold is {convention.threshold_hu:g} HU. At the plain 130 HU the same "
-            f"lesions score {result.total_at_130_hu.agatston:.1f}."
+            f"The threshold is {convention.threshold_hu:g} HU, so the score is an estimate. At the "
+            f"plain 130 HU the same lesions score {result.total_at_130_hu.agatston:.1f}."
         )
     if protocol.thickness_assumed:
         warnings.append(
@@ -189,7 +198,6 @@ def _warnings(result: Result) -> list[str]:
         warnings.append(f"Lesions counted, but in need of a look: {count} ({', '.join(reasons)}).")
     if not result.mass_calibrated:
         warnings.append(
-            f"The mass is uncalibrated: it uses the default factor "
-            f"{convention.mass_factor:g} mg/(HU cm3)."
+            f"{MASS_WARNING}: it uses the default factor {convention.mass_factor:g} mg/(HU cm3)."
         )
     return warnings

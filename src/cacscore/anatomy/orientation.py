@@ -33,7 +33,7 @@ def _find_fault(scan: Scan) -> str | None:
     """Tries each way of turning the array until one shows a heart that lies right."""
     hu, grid = overview(scan)
     for transposed, *flips in list(product((False, True), repeat=4))[1:]:
-        turned = np.flip(hu.swapaxes(1, 2) if transposed else hu, np.flatnonzero(flips).tolist())
+        turned = np.flip(hu.swapaxes(1, 2) if transposed else hu, tuple(np.flatnonzero(flips)))
         heart = locate_in_overview(turned, Grid(turned.shape, grid.affine))
         if heart and heart.convincing and heart.misorientation < _SURELY_RIGHT_BELOW:
             faults = [fault for fault, flipped in zip(_FAULTS, flips, strict=True) if flipped]

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from cacscore import __version__
-from cacscore.cli import demo, evaluate, inspect, kurkure_study, score, train
+from cacscore.cli import (
+    batch,
+    compare,
+    demo,
+    evaluate,
+    inspect,
+    kurkure_study,
+    node,
+    review,
+    score,
+    train,
+)
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
 
 EXIT_USAGE, EXIT_REFUSED = 2, 3
@@ -18,14 +29,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
+_COMMANDS = (
     score.score,
     demo.demo,
     inspect.inspect,
+    review.review,
+    compare.compare,
+    batch.batch,
+    node.node,
     evaluate.evaluate,
     train.train,
     kurkure_study.kurkure_study,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 
 

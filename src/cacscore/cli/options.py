@@ -31,3 +31,7 @@ MaskLabels = Annotated[
     str | None,
     Option(help="What a mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,..."),
 ]
+Outputs = Annotated[str, Option(help="Which files to write: json, mask, report, pdf, dicom.")]
+ShowName = Annotated[
+    bool, Option("--show-name", help="Put the name and birth date in the outputs.")
+]

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from cacscore.cli import options
+from cacscore.patient import RiskFactors
 
 
 def score(
@@ -30,7 +31,23 @@ def score(
     gated: Annotated[
         bool | None, Option("--gated/--ungated", help="State whether the scan is ECG-gated.")
     ] = None,
-    outputs: Annotated[str, Option(help="Which files to write.")] = "json,mask",
+    age: Annotated[float | None, Option(help="In years. By default the header's.")] = None,
+    sex: Annotated[str | None, Option(help="male or female. By default the header's.")] = None,
+    ethnicity: Annotated[
+        str | None, Option(help="For MESA: white, black, hispanic, chinese or other.")
+    ] = None,
+    diabetes: Annotated[
+        bool | None, Option(help="MESA's ten-year risk needs this and the next seven.")
+    ] = None,
+    smoker: bool | None = None,
+    family_history: Annotated[bool | None, Option(help="Of heart attack.")] = None,
+    cholesterol: Annotated[float | None, Option(help="Total, in mg/dL.")] = None,
+    hdl: Annotated[float | None, Option(help="In mg/dL.")] = None,
+    lipid_medication: bool | None = None,
+    systolic: Annotated[float | None, Option(help="In mmHg.")] = None,
+    pressure_medication: bool | None = None,
+    show_name: options.ShowName = False,
+    outputs: options.Outputs = "json,mask,report",
 ) -> None:
     """Score one scan, vessel by vessel."""
     from cacscore import pipeline
@@ -52,6 +69,20 @@ def score(
         thickness_mm=thickness,
         kvp=kvp,
         gated=gated,
+        age=age,
+        sex=sex,
+        ethnicity=ethnicity,
+        risk_factors=RiskFactors(
+            diabetes=diabetes,
+            smoker=smoker,
+            family_history=family_history,
+            cholesterol_mg_dl=cholesterol,
+            hdl_mg_dl=hdl,
+            lipid_medication=lipid_medication,
+            systolic_mmhg=systolic,
+            pressure_medication=pressure_medication,
+        ),
+        show_name=show_name,
         outputs=outputs,
     )
     print_result(result, out)

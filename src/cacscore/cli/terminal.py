@@ -10,8 +10,7 @@ from rich.progress import track
 from rich.table import Table
 
 from cacscore import wording
-from cacscore.result import Result, VesselScore
-from cacscore.scoring.measure import Score
+from cacscore.result import Result
 
 T = TypeVar("T")
 
@@ -35,41 +34,34 @@ def new_table(first_column: str, *number_columns: str) -> Table:
 
 def print_result(result: Result, out: Path) -> None:
     terminal, scan = console(), result.scan
-    qualifiers = wording.qualifiers(result)
-    headline = f"Agatston score {wording.number(result.total.agatston)}"
     terminal.print(
-        f"{headline} ({', '.join(qualifiers)})" if qualifiers else headline,
-        style="bold yellow" if qualifiers else "bold",
+        wording.headline(result), style="bold yellow" if wording.qualifiers(result) else "bold"
     )
-    if scan.patient_id or scan.date:
-        terminal.print(f"Patient {scan.patient_id or 'unknown'}, {scan.date or 'date unknown'}")
+    terminal.print(wording.category(result), style="bold")
+    known = {
+        name: value for name, value in wording.identity(result).items() if value != "not stated"
+    }
+    if known:
+        terminal.print(", ".join(f"{name} {value}" for name, value in known.items()))
     if scan.series.passed_over or scan.series_uid:
         terminal.print(f"Series {scan.series.name}, {scan.series.reason}")
     noise = "" if scan.noise_hu is None else f", noise {scan.noise_hu:.0f} HU"
-    terminal.print(f"Protocol {scan.protocol.status}{noise}\n")
+    terminal.print(f"Protocol {scan.protocol.status}{noise}. {wording.review_state(result)}\n")
 
-    mass = "Mass mg" if result.mass_calibrated else "Mass mg*"
-    table = new_table("", "Agatston", "Volume mm3", mass, "Lesions")
-    for key, score in wording.coronary_rows(result).items():
-        table.add_row(*_cells(wording.NAMES[key], score))
-    table.add_section()
-    table.add_row(*_cells("Total coronary", result.total), style="bold", end_section=True)
-    if any(result.extracoronary.values()):
+    table = new_table("", *wording.score_columns(result))
+    *vessels, total = wording.coronary_rows(result)
+    for row in vessels:
+        table.add_row(row.name, *row.cells, end_section=row is vessels[-1])
+    table.add_row(total.name, *total.cells, style="bold", end_section=True)
+    if others := wording.other_rows(result):
         table.add_row("Not in the total:", style="dim")
-        for key, score in result.extracoronary.items():
-            table.add_row(*_cells(wording.NAMES[key], score))
+    for row in others:
+        table.add_row(row.name, *row.cells)
     terminal.print(table, "")
-    for warning in result.warnings:
-        terminal.print(
-            f"{'*' if warning.startswith('The mass') else '!'} {warning}", style="yellow"
-        )
+    for name, value in wording.interpretation(result).items():
+        terminal.print(f"{name}: {value}")
+    for limit in wording.limits(result):
+        terminal.print(f"! {limit}", style="yellow")
+    if note := wording.mass_note(result):
+        terminal.print(f"* {note}", style="dim")
     terminal.print(f"Written to {out}. {wording.NOT_A_DEVICE}", style="dim", soft_wrap=True)
-
-
-def _cells(name: str, score: Score | None) -> list[str]:
-    if score is None:
-        return [name, wording.NOT_ASSESSED]
-    if isinstance(score, VesselScore) and score.hardware:
-        name += f" ({', '.join(score.hardware)})"
-    amounts = (score.agatston, score.volume_mm3, score.mass_mg)
-    return [name, *map(wording.number, amounts), str(score.lesion_count)]

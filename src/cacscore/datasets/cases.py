@@ -8,8 +8,11 @@ import numpy as np
 
 from cacscore.datasets.tracing import Tracing, read_tracing
 from cacscore.errors import Cause, RefusedError
+from cacscore.examination import with_stated_protocol
 from cacscore.grid import Array, Grid
+from cacscore.job import Job
 from cacscore.labels import Labels
+from cacscore.patient import parse_yes_or_no
 from cacscore.readers.image_files import read_image_file
 from cacscore.readers.inputs import open_input
 from cacscore.readers.offers import usable_offers
@@ -17,7 +20,6 @@ from cacscore.scan import Scan
 from cacscore.thin_slices import average_thin_slices
 
 TRACING_NAME = "anatomy.json"
-_YES, _NO = ("1", "1.0", "yes", "y", "true"), ("0", "0.0", "no", "n", "false")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +27,7 @@ class Case:
     """`facts` are its row of `index.csv`. `folder` holds the extras of our own layout."""
 
     name: str
-    scan_path: Path
+    job: Job
     read_labels: Callable[[Scan], Labels]
     folder: Path | None = None
     facts: dict[str, str] = field(default_factory=dict)
@@ -36,13 +38,15 @@ class Case:
 
     @property
     def gating(self) -> str:
-        stated = self.facts.get("gated", "")
-        return "gated" if stated in _YES else "ungated" if stated in _NO else "gating unknown"
+        return {True: "gated", False: "ungated", None: "gating unknown"}[
+            parse_yes_or_no(self.facts.get("gated", ""))
+        ]
 
     def read_scan(self) -> Scan:
         """As it is scored, but unchecked."""
-        with open_input(self.scan_path) as opened:
-            return average_thin_slices(usable_offers(opened, None)[0].load())
+        with open_input(self.job.path, self.job.files) as opened:
+            scan = usable_offers(opened, self.job.settings.series)[0].load()
+        return average_thin_slices(with_stated_protocol(scan, self.job.settings))
 
     def extra(self, part: str) -> tuple[Array, Grid] | None:
         """The `heart` or `overview` volume, on its canonical grid."""

@@ -9,7 +9,9 @@ import numpy as np
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
+from cacscore.job import Job
 from cacscore.labels import VESSELS, Label, Labels
+from cacscore.polygons import pixels_within
 from cacscore.readers.damage import refusing_damage
 from cacscore.scan import Scan
 from cacscore.thin_slices import map_labels_to_slabs
@@ -20,7 +22,6 @@ _VESSEL_BY_NAME = {
     "Left Circumflex Artery": Label.LCX,
     "Right Coronary Artery": Label.RCA,
 }
-_ON_OUTLINE_PIXELS = 0.01
 _MAX_XML_BYTES = 64 * 2**20
 
 
@@ -35,7 +36,7 @@ def find_coca_cases(root: Path) -> list[Case]:
     return [
         Case(
             name=folder.name,
-            scan_path=folder,
+            job=Job(path=folder),
             read_labels=partial(read_outlines, outlines / f"{folder.name}.xml"),
             facts={"gated": "1"},
         )
@@ -56,7 +57,7 @@ def read_outlines(path: Path, scan: Scan) -> Labels:
                 for roi in image["ROIs"]:
                     if roi.get("Point_px"):  # A third of the outlines are empty.
                         index = _slice_at(_points(roi["Point_mm"]), grid, path)
-                        columns, rows = _filled(_points(roi["Point_px"]), grid.shape[:2]).T
+                        columns, rows = pixels_within(_points(roi["Point_px"]), grid.shape[:2]).T
                         values[columns, rows, index] = _VESSEL_BY_NAME.get(
                             roi["Name"], Label.CORONARY
                         )
@@ -79,19 +80,3 @@ def _slice_at(points_mm: Array, grid: Grid, path: Path) -> int:
             "Leave the case out",
         )
     return round(float(index))
-
-
-def _filled(outline: Array, shape: tuple[int, ...]) -> Array:
-    """The `(column, row)` of each pixel whose centre lies inside the outline or on it."""
-    low = np.clip(np.floor(outline.min(axis=0)), 0, shape).astype(int)
-    high = np.clip(np.ceil(outline.max(axis=0)) + 1, 0, shape).astype(int)
-    pixels = np.indices(high - low).reshape(2, -1).T + low
-    inside, on_outline = np.zeros((2, len(pixels)), bool)
-    for start, end in zip(outline, np.roll(outline, -1, axis=0), strict=True):
-        edge, offsets = end - start, pixels - start
-        along = np.clip(offsets @ edge / max(edge @ edge, 1e-12), 0, 1)
-        on_outline |= np.linalg.norm(offsets - along[:, None] * edge, axis=1) <= _ON_OUTLINE_PIXELS
-        if edge[1]:
-            spans_row = (start[1] > pixels[:, 1]) != (end[1] > pixels[:, 1])
-            inside ^= spans_row & (offsets[:, 0] < offsets[:, 1] * edge[0] / edge[1])
-    return np.asarray(pixels[inside | on_outline])

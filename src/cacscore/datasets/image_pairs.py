@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
+from cacscore.job import Job
 from cacscore.readers.image_files import is_image_file
 from cacscore.readers.masks import read_mask
 
@@ -88,5 +89,5 @@ def _case(
 ) -> Case:
     read_labels = partial(read_mask, mask, scheme_text=scheme)
     return Case(
-        name=name, scan_path=scan, read_labels=read_labels, folder=folder, facts=facts or {}
+        name=name, job=Job(path=scan), read_labels=read_labels, folder=folder, facts=facts or {}
     )

@@ -6,8 +6,9 @@ from pathlib import Path
 from cacscore.datasets.cases import Case
 from cacscore.datasets.coca import find_coca_cases
 from cacscore.datasets.image_pairs import find_orcascore_cases, find_own_cases, find_paired_cases
+from cacscore.datasets.reviewed import find_reviewed_cases
 from cacscore.errors import Cause, RefusedError, UsageError
-from cacscore.patient import parse_age, parse_sex
+from cacscore.patient import parse_age, parse_sex, parse_yes_or_no
 from cacscore.tables import read_table
 
 INDEX_NAME = "index.csv"
@@ -21,6 +22,7 @@ def find_cases(root: Path, split: str = EVERY_SPLIT, mask_labels: str | None = N
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
     cases = (
         find_own_cases(root)
+        or find_reviewed_cases(root)
         or find_coca_cases(root)
         or find_orcascore_cases(root)
         or find_paired_cases(root, mask_labels)
@@ -62,6 +64,7 @@ def _indexed(cases: list[Case], index: Path) -> list[Case]:
         try:
             parse_age(facts.get("age", ""))
             parse_sex(facts.get("sex", ""))
+            parse_yes_or_no(facts.get("gated", ""))
         except UsageError as error:
             raise row.refusal(str(error), "Correct it, or leave the cell empty") from error
         case = unlisted.pop(name.casefold())

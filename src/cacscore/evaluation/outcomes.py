@@ -1,6 +1,6 @@
 """Scores each labelled scan as a user would, and keeps what the statistics need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +140,13 @@ def _attempt(
         labels = masks.read(case, scan)
         return scan, labels, None if labels else "There is no mask for this case."
     try:
-        scored = run(case.scan_path, settings, model=model)
+        scored = run(
+            replace(
+                case.job,
+                settings=replace(case.job.settings, method=settings.method, allow=settings.allow),
+                model=model,
+            )
+        )
     except RefusedError as error:
         if error.cause == Cause.BAD_MODEL:
             raise

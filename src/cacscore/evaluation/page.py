@@ -16,7 +16,7 @@ _INK, _GUIDE = "#0072B2", "#777777"
 
 
 def encode_page(evaluation: Evaluation) -> bytes:
-    names = {"total": "Total", "noise": "Noise and other", **general_wording.NAMES}
+    names = {"noise": "Noise and other", **general_wording.NAMES}
     plots = {
         names[part]: data_uri("image/svg+xml", _plot(evaluation, part, by_score))
         for part, by_score in evaluation.overall.agreement.items()

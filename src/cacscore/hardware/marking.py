@@ -9,7 +9,16 @@ from cacscore.grid import Array, Box
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.metal import find_metal_in_heart, find_sternal_wires
 from cacscore.hardware.stents import find_stents
-from cacscore.labels import CORONARY_LABELS, Doubt, Hardware, HardwareKind, Label, Labels, as_point
+from cacscore.labels import (
+    CORONARY_LABELS,
+    Doubt,
+    Hardware,
+    HardwareKind,
+    Label,
+    Labels,
+    as_point,
+    central_point,
+)
 from cacscore.methods.candidates import Search
 from cacscore.morphology import dilate
 from cacscore.scoring.regions import volume_regions
@@ -37,7 +46,7 @@ def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
             values[*finding.voxels.T] = Label.HARDWARE  # What surrounds a wire is bone.
         else:
             values[box][near] = Label.HARDWARE
-        centre_mm = as_point(scan.grid.map_indices_to_patient(finding.voxels.mean(axis=0)))
+        centre_mm = central_point(finding.voxels, scan.grid)
         hardware.append(Hardware(kind=finding.kind, centre_mm=centre_mm, vessels=tuple(vessels)))
         doubts.extend(_doubts(search, values, finding.voxels, _STREAK_MM, "beside hardware"))
 

@@ -1,7 +1,7 @@
 """Opens whatever path a user gives, as the scans it offers, best first."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,8 @@ from cacscore.scan import Identity, Scan
 
 
 @contextmanager
-def open_input(path: Path) -> Iterator[Input]:
+def open_input(path: Path, files: Sequence[Path] | None = None) -> Iterator[Input]:
+    """With `files`, only those DICOM files below the folder are read."""
     with refusing_damage(str(path)):
         if not path.exists():
             raise RefusedError(
@@ -30,7 +31,7 @@ def open_input(path: Path) -> Iterator[Input]:
         else:
             from cacscore.readers.dicom.study import open_study
 
-            with open_study(path) as opened:
+            with open_study(path, files) as opened:
                 yield opened
 
 

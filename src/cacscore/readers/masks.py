@@ -13,7 +13,7 @@ from cacscore.labels import (
     HardwareKind,
     Label,
     Labels,
-    as_point,
+    central_point,
 )
 from cacscore.mask_note import read_note
 from cacscore.readers.damage import refusing_damage
@@ -144,5 +144,5 @@ def _hardware(values: Array, grid: Grid, noted: tuple[Hardware, ...]) -> tuple[H
     voxels = np.argwhere(values == Label.HARDWARE)
     if not voxels.size:
         return ()
-    centre_mm = as_point(grid.map_indices_to_patient(voxels.mean(axis=0)))
+    centre_mm = central_point(voxels, grid)
     return noted or (Hardware(kind=HardwareKind.UNSPECIFIED, centre_mm=centre_mm),)

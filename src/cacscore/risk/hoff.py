@@ -44,5 +44,8 @@ def hoff_band(agatston: float, age: float, sex: str) -> str | None:
         return None
     if not agatston:
         return BANDS[0]
-    cut_offs = next(scores for last_age, scores in _CUT_OFFS[sex].items() if int(age) <= last_age)
-    return BANDS[1 + bisect_right(cut_offs, round(agatston, 1))]
+    return BANDS[1 + bisect_right(cut_offs(age, sex), round(agatston, 1))]
+
+
+def cut_offs(age: float, sex: str) -> tuple[int, ...]:
+    return next(scores for last_age, scores in _CUT_OFFS[sex].items() if int(age) <= last_age)

@@ -34,7 +34,7 @@ class Score(Amount):
 
 @dataclass(frozen=True, kw_only=True)
 class Lesion(Amount):
-    """A 6-connected group of scorable pixels with one label. `centre_mm` is LPS."""
+    """A 6-connected group of scorable pixels with one label. Points are LPS."""
 
     id: int
     label: int
@@ -42,6 +42,7 @@ class Lesion(Amount):
     peak_hu: int
     mean_hu: float
     centre_mm: Point
+    peak_mm: Point
     confidence: float | None
     doubts: tuple[str, ...]
 
@@ -89,6 +90,7 @@ def measure(hu: Array, labels: Labels, grid: Grid, convention: Convention) -> li
             peak_hu=int(pixel_hu[peaks[n]]),
             mean_hu=float(mean_hu[n]),
             centre_mm=as_point(centres_mm[n]),
+            peak_mm=as_point(grid.map_indices_to_patient(lesions.voxels[peaks[n]])),
             confidence=confidences.get(n),
             doubts=tuple(sorted(doubts[n])),
         )

@@ -1,58 +1,52 @@
 """The output folder. If it holds `result.json`, the last run finished."""
 
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
+from typing import Self
 
 from cacscore.errors import RefusedError, UsageError
-from cacscore.labels import Labels
+from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
 from cacscore.mask_note import read_note
 from cacscore.readers.damage import refusing_damage
-from cacscore.result import Result
-from cacscore.scan import Scan
-from cacscore.settings import check_choice
-from cacscore.writers.atomic import write_atomically
-from cacscore.writers.nifti import encode_mask
-from cacscore.writers.result_json import encode_json
+from cacscore.review.record import RECORD_NAME
+from cacscore.scored import Scored
+from cacscore.writers.atomic import make_folder, write_atomically, writing_to
+from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
 
-RESULT_NAME, MASK_NAME = "result.json", "calcium.nii.gz"
-DEFAULT_OUTPUTS = ("json", "mask")
 STALE_PREFIX = "stale-"
-# The result comes last, because it marks the run as finished.
-_OUTPUTS: dict[str, tuple[str, Callable[[Result, Scan, Labels], bytes]]] = {
-    "mask": (MASK_NAME, encode_mask),
-    "json": (RESULT_NAME, lambda result, _scan, _labels: encode_json(result)),
-}
 
 
 class OutputFolder:
-    """While a run lasts, and after one that fails, earlier outputs carry the prefix `stale-`."""
+    """While a run lasts, and after one that fails, earlier outputs carry the prefix `stale-`.
 
-    def __init__(self, path: Path, outputs: Sequence[str], given_mask: Path | None = None) -> None:
-        for output in outputs or [""]:
-            check_choice("outputs", output, tuple(_OUTPUTS))
-        self._path = path
-        self._wanted = outputs
-        self._ours = dict(_OUTPUTS)
+    Only files that an earlier run wrote, or that this one writes, are ever touched.
+    """
+
+    def __init__(self, path: Path, job: Job) -> None:
+        self._path, self._job = path, job
+        earlier = read_job(path)
+        ours = {*job.outputs, *(earlier.outputs if earlier else ())}
         mask = path / MASK_NAME
-        if given_mask and given_mask.resolve() == mask.resolve():
-            del self._ours["mask"]
-        elif mask.exists() and not _is_our_mask(mask):
-            if "mask" in outputs:
-                raise UsageError(
-                    f"{mask} was not written by cacscore. Choose another output folder"
-                )
-            del self._ours["mask"]
+        given = _same_file(job.mask, mask)
+        foreign = mask.exists() and not _is_our_mask(mask)
+        if foreign and "mask" in job.outputs and not given:
+            raise UsageError(f"{mask} was not written by cacscore. Choose another output folder")
+        # A given mask stays as it is, until a review has taken its labels into the record.
+        if foreign or (given and not (path / RECORD_NAME).exists()):
+            ours.discard("mask")
+        self._outputs = [output for output in job.outputs if output in ours]
+        self._names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
+        self._set_aside: list[str] = []
+        self._written: list[str] = []
 
-    def __enter__(self) -> None:
-        try:
-            self._path.mkdir(parents=True, exist_ok=True)
-            for name, _ in reversed(self._ours.values()):
-                with suppress(FileNotFoundError):
-                    (self._path / name).replace(self._path / f"{STALE_PREFIX}{name}")
-        except OSError as error:
-            raise self._unwritable(error) from error
+    def __enter__(self) -> Self:
+        make_folder(self._path)
+        for name in self._names:
+            with writing_to(self._path), suppress(FileNotFoundError):
+                (self._path / name).replace(self._stale(name))
+                self._set_aside.append(name)
+        return self
 
     def __exit__(
         self,
@@ -60,19 +54,40 @@ class OutputFolder:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        for name, _ in self._ours.values():
-            (self._path / (name if error else f"{STALE_PREFIX}{name}")).unlink(missing_ok=True)
+        if error is None:
+            # The last SR stays until another supersedes it, since an archive may hold it.
+            for name in set(self._names) - ({SR_NAME} - set(self._written)):
+                self._stale(name).unlink(missing_ok=True)
+            return
+        for name in self._written:
+            (self._path / name).unlink()
+        if isinstance(error, UsageError):  # The command was wrong, and says nothing of the scan.
+            for name in reversed(self._set_aside):
+                self._stale(name).replace(self._path / name)
 
-    def write(self, result: Result, scan: Scan, labels: Labels) -> None:
-        for output, (name, encode) in self._ours.items():
-            if output in self._wanted:
-                try:
-                    write_atomically(self._path / name, encode(result, scan, labels))
-                except OSError as error:
-                    raise self._unwritable(error) from error
+    def write(self, scored: Scored) -> None:
+        files = encode_outputs(scored, self._outputs, earlier_sr=self._stale(SR_NAME))
+        write_atomically(self._path / JOB_NAME, encode_job(self._job))
+        for name in reversed(self._names):  # The result comes last, and marks the run as finished.
+            if name in files:
+                make_folder((self._path / name).parent)
+                write_atomically(self._path / name, files[name])
+                self._written.append(name)
 
-    def _unwritable(self, error: OSError) -> UsageError:
-        return UsageError(f"Cannot write to {self._path}: {error.strerror}")
+    def _stale(self, name: str) -> Path:
+        return self._path / f"{STALE_PREFIX}{Path(name).name}"
+
+
+def read_job(folder: Path) -> Job | None:
+    """The job whose outputs a folder holds."""
+    if not (folder / JOB_NAME).is_file():
+        return None
+    with refusing_damage(str(folder / JOB_NAME)):
+        return decode_job((folder / JOB_NAME).read_bytes())
+
+
+def _same_file(given: Path | None, path: Path) -> bool:
+    return given is not None and given.resolve() == path.resolve()
 
 
 def _is_our_mask(path: Path) -> bool:

@@ -35,13 +35,7 @@ def encode_nifti(values: Array, grid: Grid, description: str = "", comment: byte
 
 
 def encode_mask(result: Result, scan: Scan, labels: Labels) -> bytes:
-    note = MaskNote(
-        assessed=tuple(sorted(labels.assessed)),
-        hardware=labels.hardware,
-        doubts=labels.doubts,
-        confidences=labels.confidences,
-        warnings=result.warnings,
-    )
+    note = MaskNote.of(labels, result.warnings)
     flags = {
         "estimate": result.estimate,
         "incomplete": result.incomplete,

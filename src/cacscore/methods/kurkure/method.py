@@ -10,8 +10,8 @@ from cacscore.methods.candidates import Search
 from cacscore.methods.kurkure.features import FEATURE_SETS, describe, find_candidates
 from cacscore.methods.kurkure.heart_region import find_heart_region
 from cacscore.methods.kurkure.model import KurkureModel
-from cacscore.methods.labelling import make_labels
 from cacscore.methods.stored import model_file
+from cacscore.methods.verdicts import make_labels
 
 
 class KurkureMethod:

@@ -10,8 +10,8 @@ from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels
 from cacscore.methods.candidates import Search
-from cacscore.methods.labelling import make_labels
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
+from cacscore.methods.verdicts import make_labels
 from cacscore.scoring.regions import Regions
 
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.

@@ -9,11 +9,11 @@ from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array
 from cacscore.labels import Doubt, Labels
 from cacscore.methods.candidates import Search
-from cacscore.methods.labelling import make_labels
 from cacscore.methods.shahzad.atlas import ARTERIES, Placement, place_atlases
 from cacscore.methods.shahzad.features import MAX_VOLUME_MM3, describe, find_candidates
 from cacscore.methods.shahzad.model import ShahzadModel
 from cacscore.methods.stored import model_file
+from cacscore.methods.verdicts import make_labels
 from cacscore.scoring.regions import Regions
 
 # Densities reach 1 where an artery is likeliest.

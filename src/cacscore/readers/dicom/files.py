@@ -39,9 +39,12 @@ class File:
 
 
 @contextmanager
-def open_files(path: Path) -> Iterator[list[File]]:
+def open_files(path: Path, chosen: Sequence[Path] | None = None) -> Iterator[list[File]]:
     """Every file in a zip or below a folder. A single file stands for the folder that holds it."""
-    if is_zip(path):
+    if chosen is not None:
+        limits.check_file_count(len(chosen))
+        yield [file_at(path, name) for name in chosen]
+    elif is_zip(path):
         with refusing_damage(path.name):
             archive = zipfile.ZipFile(path)
         with archive:
@@ -87,11 +90,14 @@ def _files_below(root: Path, *, recursive: bool) -> list[File]:
                 limits.check_file_count(entry_count)
                 path = Path(entry.path)
                 if path.is_file():
-                    name = PurePosixPath(path.relative_to(root).as_posix())
-                    files.append(File(name, partial(_open, path)))
+                    files.append(file_at(root, path.relative_to(root)))
                 elif recursive and path.is_dir():
                     folders.append(path)
     return sorted(files, key=lambda file: file.name)
+
+
+def file_at(root: Path, name: Path) -> File:
+    return File(PurePosixPath(name.as_posix()), partial(_open, root / name))
 
 
 def _open(path: Path) -> IO[bytes]:

@@ -8,7 +8,7 @@ from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.series import Series
 from cacscore.readers.dicom.stack import lay_out, slice_normal
 from cacscore.readers.geometry import check_axial, check_geometry
-from cacscore.scan import Scan
+from cacscore.scan import DicomSource, Scan
 
 
 def unusable(series: Series) -> RefusedError | None:
@@ -39,8 +39,20 @@ def load_series(series: Series) -> Scan:
         input_grid, slices = lay_out(series.frames)
         check_geometry(input_grid)
     stack = np.empty(input_grid.shape[::-1], np.int16)
-    for frame, hu in decode_frames(slices):
-        stack[slices[frame]] = hu
+    headers = {}
+    for frame, hu, dataset in decode_frames(slices):
+        stack[slices[frame]], headers[frame.file] = hu, dataset
+    places = {(frame.file, frame.index): place for frame, place in slices.items()}
+    source = DicomSource(
+        headers=list(headers.values()),
+        slices=[
+            places.get((file, index))
+            for file, dataset in headers.items()
+            for index in range(int(dataset.get("NumberOfFrames") or 1))
+        ],
+        patient_name=series.header.text("PatientName"),
+        birth_date=series.header.text("PatientBirthDate"),
+    )
 
     # Gaps are filled so that the heart can be found. They are refused if they lie within it.
     present = np.array(sorted(set(slices.values())))
@@ -55,6 +67,7 @@ def load_series(series: Series) -> Scan:
         missing_slices=tuple(np.flatnonzero(input_grid.to_canonical(missing[None, None])).tolist()),
         identity=series.identity,
         acquisition=series.acquisition,
+        dicom=source,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from pydicom import Dataset
 from pydicom.pixels.decoders.base import get_decoder
 
 from cacscore.grid import Array
@@ -16,8 +17,8 @@ from cacscore.scan import AIR_HU, as_hu
 _SOFT_TISSUE_HU = (-200, 129)
 
 
-def decode_frames(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Array]]:
-    """Each frame with its `[row, column]` HU. A file is opened once however many frames it has."""
+def decode_frames(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Array, Dataset]]:
+    """Each frame with its `[row, column]` HU and its whole header. Each file is opened once."""
     for members in group_by(frames, lambda frame: frame.file):
         file = members[0].file
         with refusing_damage(str(file.name)):
@@ -33,7 +34,8 @@ def decode_frames(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Array]]:
                 stored, _ = get_decoder(syntax).as_array(
                     dataset, index=frame.index, decoding_plugin=plugin_for(syntax), raw=True
                 )
-                yield frame, _rescale(stored, frame)
+                yield frame, _rescale(stored, frame), dataset
+            del dataset.PixelData
 
 
 def _rescale(stored: Array, frame: Frame) -> Array:

@@ -117,7 +117,9 @@ def _distinct_pictures(frames: list[Frame]) -> list[Frame]:
     """Copies are told by their pixels, since anonymisers renew or repeat instance UIDs."""
     if len(frames) == 1:
         return frames
-    pictures = {hashlib.sha256(hu.tobytes()).digest(): frame for frame, hu in decode_frames(frames)}
+    pictures = {
+        hashlib.sha256(hu.tobytes()).digest(): frame for frame, hu, _ in decode_frames(frames)
+    }
     return sorted(pictures.values(), key=_order)
 
 

@@ -1,6 +1,6 @@
 """Opens a DICOM folder, zip or file as an Input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,8 +17,8 @@ from cacscore.readers.offers import Input, Offer
 
 
 @contextmanager
-def open_study(path: Path) -> Iterator[Input]:
-    with open_files(path) as files:
+def open_study(path: Path, chosen: Sequence[Path] | None) -> Iterator[Input]:
+    with open_files(path, chosen) as files:
         with refusing_damage(path.name):
             if path.is_file() and not is_zip(path) and not is_dicomdir(path):
                 contents, found = _series_holding(path, files)

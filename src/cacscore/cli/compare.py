@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_EITHER = "A result.json, the folder that holds it, or a scan to score."
+
+
+def compare(
+    baseline: Annotated[Path, Argument(metavar="BASELINE", help=_EITHER)],
+    followup: Annotated[Path, Argument(metavar="FOLLOWUP", help=_EITHER)],
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder for comparison.json.")] = None,
+    years: Annotated[
+        float | None, Option(help="The time between them. By default from their dates.")
+    ] = None,
+    same_patient: Annotated[
+        bool, Option("--same-patient", help="Compare although the patient IDs differ.")
+    ] = False,
+) -> None:
+    """Show how the score changed between two scans of one patient."""
+    from cacscore import pipeline, wording
+    from cacscore.cli.terminal import console, new_table
+    from cacscore.result import Result
+    from cacscore.risk import progression
+    from cacscore.writers.atomic import make_folder, write_atomically
+    from cacscore.writers.outputs import RESULT_NAME
+    from cacscore.writers.result_json import encode_json, read_result
+
+    def result_of(path: Path) -> Result:
+        stored = path if path.suffix.lower() == ".json" else path / RESULT_NAME
+        return read_result(stored) if stored.is_file() else pipeline.score(path)
+
+    found = progression.compare(
+        result_of(baseline), result_of(followup), years=years, same_patient=same_patient
+    )
+    table = new_table("Agatston", "Baseline", "Follow-up", "Change", "Per year")
+    apart = found.agatston["LM"] and found.agatston["LAD"]
+    for key in (*(("LM", "LAD") if apart else ("LM_LAD",)), "LCX", "RCA", "total"):
+        cells = [wording.NOT_ASSESSED]
+        if own := found.agatston[key]:
+            cells = [
+                wording.number(own.baseline),
+                wording.number(own.followup),
+                f"{own.change:+.1f}",
+                "-" if own.per_year is None else f"{own.per_year:+.1f}",
+            ]
+        table.add_row(wording.NAMES[key], *cells, style="bold" if key == "total" else None)
+    terminal = console()
+    terminal.print(table, "")
+    if found.years:
+        terminal.print(f"Time between the scans: {found.years:.2f} years")
+    if found.beyond_rescan_variability:
+        verdict = "progression" if found.progressed else "no progression"
+        terminal.print(
+            f"Square-root rule: {found.square_root_change:+.2f} against {progression.SQUARE_ROOT_STEP}, {verdict}"
+        )
+        side = "beyond" if found.beyond_rescan_variability["agatston"] else "within"
+        terminal.print(
+            f"The change is {side} rescan variability ({found.rescan_limit['agatston']:.1f})"
+        )
+    for warning in found.warnings:
+        terminal.print(f"! {warning}", style="yellow")
+    if out:
+        make_folder(out)
+        write_atomically(out / "comparison.json", encode_json(found))

@@ -1,0 +1,46 @@
+"""All that is needed to score one scan, in a form that can be stored or sent to a worker."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from cacscore.errors import UsageError
+from cacscore.settings import Settings, check_choice
+
+OUTPUTS = ("json", "mask", "report", "pdf", "dicom")
+DEFAULT_OUTPUTS = OUTPUTS[:3]
+# It is apart from the result because a path can hold a patient's name.
+JOB_NAME = ".job.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """With `files`, only those files below `path` are read."""
+
+    path: Path
+    files: tuple[Path, ...] | None = None
+    settings: Settings = Settings()
+    model: Path | None = None
+    mask: Path | None = None
+    outputs: tuple[str, ...] = DEFAULT_OUTPUTS
+    schema: Literal[1] = 1
+
+    def __post_init__(self) -> None:
+        for output in self.outputs or [""]:
+            check_choice("outputs", output, OUTPUTS)
+        if self.settings.mask_labels is not None and not self.mask:
+            raise UsageError("--mask-labels needs --mask")
+
+
+def encode_job(job: Job) -> bytes:
+    """Paths are stored as their bytes, one to a character, since not every name is valid text."""
+    return msgspec.json.encode(job, enc_hook=lambda path: bytes(path).decode("latin-1"))
+
+
+def decode_job(content: bytes) -> Job:
+    return msgspec.json.decode(
+        content, type=Job, dec_hook=lambda _, text: Path(os.fsdecode(text.encode("latin-1")))
+    )

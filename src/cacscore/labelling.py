@@ -1,0 +1,54 @@
+"""Labels a scan that has passed its checks, by a method or from the user's mask."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cacscore.anatomy.coverage import check_calcium_at_ends
+from cacscore.anatomy.places import with_doubts_by_place
+from cacscore.examination import Examination
+from cacscore.grid import bounding_box
+from cacscore.hardware.marking import mark_hardware
+from cacscore.job import Job
+from cacscore.labels import Labels
+from cacscore.methods.candidates import Search
+from cacscore.methods.registry import load_method
+from cacscore.morphology import dilate
+from cacscore.readers.masks import read_mask
+from cacscore.scan import Scan
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage
+from cacscore.summary import convention_for
+
+_RIM_MM = 1.5
+
+
+def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
+    """The labels, and the hash of the model that made them."""
+    scan, heart = examination.scan, examination.anatomy.heart
+    if job.mask:
+        return read_mask(job.mask, scan, job.settings.mask_labels), None
+    method = load_method(job.settings.method, job.model)
+    convention = convention_for(scan.acquisition, job.settings)
+    # A user's higher threshold changes what is counted, not what calcium looks like.
+    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
+    search = Search(scan, replace(convention, threshold_hu=threshold_hu))
+    labels = method.label(search, heart)
+    if heart:
+        labels = mark_hardware(labels, search, heart)
+        labels = with_doubts_by_place(labels, scan, heart)
+        examination.gate.check(check_calcium_at_ends(scan, heart, labels))
+    if threshold_hu > STANDARD_THRESHOLD_HU:
+        labels = with_rims(labels, scan, STANDARD_THRESHOLD_HU)
+    return labels, method.model_sha256
+
+
+def with_rims(labels: Labels, scan: Scan, down_to_hu: float) -> Labels:
+    """Adds the fainter pixels round each lesion, so that it can be scored at a lower threshold."""
+    steps = (0, *np.ceil(_RIM_MM / scan.grid.spacing_mm[1:]).astype(int))
+    box = bounding_box(labels.values, margin=steps)
+    values = labels.values.copy()
+    inside, bright = values[box], scan.hu[box] >= down_to_hu
+    for _ in range(max(steps)):
+        beside = np.maximum(dilate(inside, (0, 1, 0)), dilate(inside, (0, 0, 1)))
+        np.copyto(inside, beside, where=bright & (inside == 0))
+    return replace(labels, values=values)

@@ -1,0 +1,95 @@
+"""A reviewer's edits, and the labels that they add up to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from cacscore.grid import Array, Grid
+from cacscore.labels import (
+    CORONARY_LABELS,
+    Hardware,
+    HardwareKind,
+    Label,
+    Labels,
+    Point,
+    central_point,
+)
+
+# Pairs of a first flat index and a length, in the scan's array order.
+Runs = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """One line of the log. It names voxels, not lesions, so that it means the same for ever."""
+
+    action: Literal["relabel", "add", "remove", "split", "confirm", "undo", "save"]
+    reviewer: str
+    time: str
+    description: str = ""
+    label: int = 0
+    hardware: HardwareKind | None = None
+    runs: Runs = ()
+
+
+def to_runs(flat: Array) -> Runs:
+    flat = np.sort(flat)
+    starts = np.flatnonzero(np.diff(flat, prepend=-2) != 1)
+    return tuple(
+        zip(flat[starts].tolist(), np.diff(starts, append=len(flat)).tolist(), strict=True)
+    )
+
+
+def from_runs(runs: Runs) -> Array:
+    return np.concatenate(
+        [np.empty(0, int), *(np.arange(start, start + length) for start, length in runs)]
+    )
+
+
+def in_force(log: Sequence[Edit]) -> list[Edit]:
+    """The edits that no later line undid. The log itself never loses a line."""
+    edits: list[Edit] = []
+    for edit in log:
+        if edit.action == "undo":
+            edits.pop()
+        elif edit.action != "save":
+            edits.append(edit)
+    return edits
+
+
+def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
+    values, hardware = labels.values.copy(), list(labels.hardware)
+    touched: set[int] = set()
+    for edit in edits:
+        flat = from_runs(edit.runs)
+        if edit.hardware:
+            vessels = tuple(label.key for label in CORONARY_LABELS if label in values.flat[flat])
+            centre_mm = central_point(np.column_stack(np.unravel_index(flat, values.shape)), grid)
+            replaced = [item for item in hardware if _flat_index(item.centre_mm, grid) in flat]
+            vessels += tuple(vessel for item in replaced for vessel in item.vessels)
+            hardware = [item for item in hardware if item not in replaced]
+            hardware.append(Hardware(kind=edit.hardware, centre_mm=centre_mm, vessels=vessels))
+        values.flat[flat] = edit.label
+        touched.update(flat.tolist())
+    return replace(
+        labels,
+        values=values,
+        hardware=tuple(
+            item
+            for item in hardware
+            if values.flat[_flat_index(item.centre_mm, grid)] == Label.HARDWARE
+        ),
+        doubts=tuple(
+            each for each in labels.doubts if _flat_index(each.point_mm, grid) not in touched
+        ),
+        confidences=tuple(
+            each for each in labels.confidences if _flat_index(each.point_mm, grid) not in touched
+        ),
+    )
+
+
+def _flat_index(point_mm: Point, grid: Grid) -> int:
+    voxel = np.rint(grid.map_patient_to_indices(point_mm)).astype(int)
+    return int(np.ravel_multi_index(tuple(voxel), grid.shape, mode="clip"))

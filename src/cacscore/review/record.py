@@ -1,0 +1,111 @@
+"""`review.json`: the automatic result and its labels, and the log of edits. No run deletes it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from cacscore.errors import UsageError
+from cacscore.examination import Examination
+from cacscore.grid import Grid
+from cacscore.labels import Labels
+from cacscore.mask_note import MaskNote
+from cacscore.readers.damage import refusing_damage
+from cacscore.result import Result, Review
+from cacscore.review.edits import Edit, Runs, apply_edits, from_runs, in_force, to_runs
+from cacscore.scored import Scored
+from cacscore.settings import Settings
+from cacscore.summary import summarise
+from cacscore.writers.atomic import write_atomically
+
+RECORD_NAME = "review.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """It holds the labels that were reviewed, so a later model cannot shift the edits' ground."""
+
+    schema: Literal[1]
+    input_hash: str
+    log: tuple[Edit, ...]
+    automatic: Result
+    automatic_labels: dict[int, Runs]
+    automatic_note: MaskNote
+
+    @classmethod
+    def of(cls, scored: Scored) -> "Record":
+        labels = scored.labels
+        flat = np.flatnonzero(labels.values)
+        own = labels.values.flat[flat]
+        return cls(
+            schema=1,
+            input_hash=scored.result.provenance.input_hash,
+            log=(),
+            automatic=scored.result,
+            automatic_labels={
+                label: to_runs(flat[own == label]) for label in np.unique(own).tolist()
+            },
+            automatic_note=MaskNote.of(labels),
+        )
+
+    @property
+    def saved(self) -> tuple[Edit, ...]:
+        """The log up to and including its last save."""
+        ends = [number for number, edit in enumerate(self.log, start=1) if edit.action == "save"]
+        return self.log[: max(ends, default=0)]
+
+    def check_belongs_to(self, examination: Examination) -> None:
+        if (self.input_hash, self.automatic.scan.geometry.shape) != (
+            examination.input_hash,
+            examination.scan.grid.shape,
+        ):
+            raise UsageError(
+                f"The output folder holds a review ({RECORD_NAME}) of another scan, or of these slices "
+                "averaged differently. Choose another output folder"
+            )
+
+    def labels(self, grid: Grid, log: tuple[Edit, ...]) -> Labels:
+        note = self.automatic_note
+        values = np.zeros(grid.shape, np.uint8)
+        for label, runs in self.automatic_labels.items():
+            values.flat[from_runs(runs)] = label
+        automatic = Labels(
+            values=values,
+            assessed=frozenset(note.assessed),
+            hardware=note.hardware,
+            doubts=note.doubts,
+            confidences=note.confidences,
+        )
+        return apply_edits(automatic, in_force(log), grid)
+
+    def scored(self, examination: Examination, labels: Labels, settings: Settings) -> Scored:
+        provenance = self.automatic.provenance
+        settings = replace(settings, method=provenance.settings.method)
+        return Scored(
+            examination, labels, summarise(examination, labels, settings, provenance.model_hash)
+        )
+
+    def saved_version(self, examination: Examination, settings: Settings) -> Scored:
+        """Saving vouches for every lesion, so no doubt is left."""
+        labels = replace(self.labels(examination.scan.grid, self.saved), doubts=(), confidences=())
+        scored, save = self.scored(examination, labels, settings), self.saved[-1]
+        review = Review(
+            state="reviewed",
+            reviewer=save.reviewer,
+            time=save.time,
+            edit_count=len(in_force(self.saved)),
+            automatic_total=self.automatic.total,
+        )
+        return replace(scored, result=replace(scored.result, review=review))
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / RECORD_NAME, msgspec.json.encode(self))
+
+
+def read_record(folder: Path) -> Record | None:
+    if not (folder / RECORD_NAME).is_file():
+        return None
+    with refusing_damage(str(folder / RECORD_NAME)):
+        return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=Record)

@@ -1,0 +1,137 @@
+"""One result under review. Every edit is on disk before it is shown."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cacscore import wording
+from cacscore.errors import Cause, RefusedError, UsageError
+from cacscore.examination import open_examination
+from cacscore.grid import Array
+from cacscore.labels import VESSELS, HardwareKind, Label
+from cacscore.pipeline import run
+from cacscore.readers.masks import read_mask
+from cacscore.review.edits import Edit, in_force, to_runs
+from cacscore.review.record import Record, read_record
+from cacscore.scored import Scored
+from cacscore.scoring.regions import volume_regions
+from cacscore.writers.folder import OutputFolder, read_job
+from cacscore.writers.outputs import MASK_NAME, RESULT_NAME
+from cacscore.writers.result_json import read_result
+
+
+class Session:
+    def __init__(self, folder: Path, moved_to: Path | None = None) -> None:
+        job = read_job(folder)
+        if job is None:
+            raise RefusedError(
+                Cause.NOT_FOUND, f"{folder} holds no result", "Run `cacscore score` first"
+            )
+        if moved_to:
+            job = replace(job, path=moved_to.absolute(), files=None)
+        elif not job.path.exists():
+            raise RefusedError(
+                Cause.NOT_FOUND,
+                f"The scan is no longer at {job.path}",
+                "Give its new place with --input",
+            )
+        self.folder, self._job = folder, job
+        self._examination = open_examination(job)
+        self._unedited = None if read_record(folder) else Record.of(self._as_written())
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes up the log as it is on disk, where another window may have added to it."""
+        record = read_record(self.folder) or self._unedited
+        if record is None:
+            raise UsageError("The review file was removed. Start the review again")
+        if not hasattr(self, "record") or record.log != self.record.log:
+            record.check_belongs_to(self._examination)
+            self._show(record)
+
+    def edit(self, voxels: Array, label: int, hardware: HardwareKind | None, reviewer: str) -> None:
+        values = self.scored.labels.values
+        before = int(np.bincount(values[*voxels.T]).argmax())
+        if not before and not label:
+            raise UsageError("This is not labelled, so there is nothing to remove")
+        if label not in self.offered_labels() or (label == Label.HARDWARE) != bool(hardware):
+            raise UsageError("This result has no such label")
+        flat = np.ravel_multi_index(tuple(voxels.T), values.shape)
+        old, new = (wording.NAMES[Label(each).key] if each else "" for each in (before, label))
+        new = hardware or new
+        action, words = "relabel", f"{old} to {new}"
+        if not before:
+            action, words = "add", f"Added to {new}"
+        elif self._is_part_of_a_lesion(flat):
+            action, words = "split", f"Part of {old} {f'to {new}' if label else 'removed'}"
+        elif not label:
+            action, words = "remove", f"Removed from {old}"
+        elif before == label and not hardware:
+            action, words = "confirm", f"Confirmed as {old}"
+        volume_mm3 = len(flat) * self.scored.scan.grid.voxel_volume_mm3
+        self._log(
+            action,
+            reviewer,
+            description=f"{words}, {volume_mm3:.1f} mm3",
+            label=label,
+            hardware=hardware,
+            runs=to_runs(flat),
+        )
+
+    def undo(self, reviewer: str) -> None:
+        if not (edits := in_force(self.record.log)):
+            raise UsageError("There is nothing to undo")
+        self._log("undo", reviewer, description=f"Undid: {edits[-1].description}")
+
+    def save(self, reviewer: str) -> None:
+        """The log comes first: if writing is cut short, the next run or save finishes it."""
+        self._log("save", reviewer, description="Saved")
+        with OutputFolder(self.folder, self._job) as folder:
+            folder.write(self.record.saved_version(self._examination, self._job.settings))
+
+    def offered_labels(self) -> list[int]:
+        """Only what the result assesses, since one added lesion is not an assessment of the rest."""
+        assessed = self.scored.labels.assessed
+        vessels = set(VESSELS) if Label.CORONARY in assessed else set()
+        return sorted({0, Label.HARDWARE, *assessed, *vessels})
+
+    def _as_written(self) -> Scored:
+        """The very result in the folder, so that the reviewer checks what was reported."""
+        mask, written = self.folder / MASK_NAME, self.folder / RESULT_NAME
+        if not {"json", "mask"} <= set(self._job.outputs) or self._job.mask or not written.exists():
+            return run(self._job)
+        result = read_result(written)
+        if result.provenance.input_hash != self._examination.input_hash:
+            raise UsageError(f"The scan at {self._job.path} is not the one that was scored")
+        return Scored(self._examination, read_mask(mask, self._examination.scan, None), result)
+
+    def _is_part_of_a_lesion(self, flat: Array) -> bool:
+        values = self.scored.labels.values
+        lesions = volume_regions(values)
+        chosen = np.isin(np.ravel_multi_index(tuple(lesions.voxels.T), values.shape), flat)
+        return bool(np.isin(lesions.ids[~chosen], lesions.ids[chosen]).any())
+
+    def _log(self, action: Any, reviewer: str, **details: Any) -> None:
+        name = " ".join("".join(c if c.isprintable() else " " for c in reviewer).split())
+        if not 0 < len(name) <= 64:
+            raise UsageError("Give the reviewer's name, in up to 64 characters")
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        record = replace(
+            self.record,
+            log=(*self.record.log, Edit(action=action, reviewer=name, time=time, **details)),
+        )
+        record.write(self.folder)
+        self._show(record)
+
+    def _show(self, record: Record) -> None:
+        self.record: Record = record
+        if record.log and record.log == record.saved:
+            self.scored: Scored = record.saved_version(self._examination, self._job.settings)
+        else:
+            labels = record.labels(self._examination.scan.grid, record.log)
+            if record.saved:
+                labels = replace(labels, doubts=(), confidences=())
+            self.scored = record.scored(self._examination, labels, self._job.settings)

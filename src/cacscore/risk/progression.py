@@ -1,0 +1,141 @@
+"""The change between two results of one patient."""
+
+import math
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from cacscore.errors import Cause, RefusedError, UsageError
+from cacscore.result import Result
+from cacscore.scoring.measure import Score
+
+SQUARE_ROOT_STEP = 2.5
+# Sevrukov's smallest significant change: a multiple of the root of the baseline, and from zero.
+_RESCAN_LIMITS = {"agatston": (4.930, 11.6), "volume_mm3": (3.445, 9.5)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    baseline: float
+    followup: float
+    change: float
+    per_year: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progression:
+    """The verdicts are on the total. They are None where either score is incomplete."""
+
+    schema: Literal[1]
+    years: float | None
+    agatston: dict[str, Change | None]
+    volume_mm3: dict[str, Change | None]
+    square_root_change: float | None
+    progressed: bool | None
+    rescan_limit: dict[str, float]
+    beyond_rescan_variability: dict[str, bool] | None
+    warnings: tuple[str, ...]
+
+
+def compare(
+    baseline: Result, followup: Result, *, years: float | None = None, same_patient: bool = False
+) -> Progression:
+    """`years` overrides the study dates. `same_patient` vouches for two different patient IDs."""
+    if years is not None and not 0 < years < 100:
+        raise UsageError(f"years must lie between 0 and 100, not {years}")
+    ids = baseline.scan.patient_id, followup.scan.patient_id
+    if all(ids) and ids[0] != ids[1] and not same_patient:
+        raise RefusedError(
+            Cause.DIFFERENT_PATIENTS,
+            f"The patient IDs differ: {ids[0]} and {ids[1]}",
+            "If they are one person, add --same-patient",
+        )
+    years = years or _years_between(baseline, followup)
+    pairs = {"total": (baseline.total, followup.total)} | {
+        name: (own, followup.vessels[name]) for name, own in baseline.vessels.items()
+    }
+
+    def change(first: Score | None, second: Score | None, score: str) -> Change | None:
+        if first is None or second is None:
+            return None
+        before, after = getattr(first, score), getattr(second, score)
+        return Change(
+            baseline=before,
+            followup=after,
+            change=after - before,
+            per_year=(after - before) / years if years else None,
+        )
+
+    limits, beyond = {}, {}
+    for score, (multiple, from_zero) in _RESCAN_LIMITS.items():
+        before, after = getattr(baseline.total, score), getattr(followup.total, score)
+        limits[score] = multiple * math.sqrt(before) if before else from_zero
+        beyond[score] = abs(after - before) > limits[score]
+    complete = not (baseline.incomplete or followup.incomplete)
+    root_change = round(math.sqrt(followup.total.agatston) - math.sqrt(baseline.total.agatston), 4)
+    return Progression(
+        schema=1,
+        years=years,
+        agatston={name: change(*pair, "agatston") for name, pair in pairs.items()},
+        volume_mm3={name: change(*pair, "volume_mm3") for name, pair in pairs.items()},
+        square_root_change=root_change if complete else None,
+        progressed=root_change >= SQUARE_ROOT_STEP if complete else None,
+        rescan_limit=limits,
+        beyond_rescan_variability=beyond if complete else None,
+        warnings=tuple(_warnings(baseline, followup, years)),
+    )
+
+
+def _years_between(baseline: Result, followup: Result) -> float | None:
+    try:
+        first, second = (date.fromisoformat(each.scan.date or "") for each in (baseline, followup))
+    except ValueError:
+        return None
+    if second < first:
+        raise UsageError(
+            f"The follow-up ({second}) is earlier than the baseline ({first}). Swap them"
+        )
+    return (second - first).days / 365.25 or None
+
+
+def _conditions(result: Result) -> dict[str, object]:
+    protocol, convention = result.scan.protocol, result.provenance.convention
+    return {
+        "gating": protocol.gated,
+        "tube voltage": protocol.kvp,
+        "slice thickness": round(protocol.thickness_mm, 1),
+        "kernel": protocol.kernel,
+        "manufacturer": result.scan.manufacturer,
+        "method": result.provenance.method,
+        "threshold": convention.threshold_hu,
+        "minimum area": convention.min_area_mm2,
+        "connectivity": convention.connectivity,
+    }
+
+
+def _warnings(baseline: Result, followup: Result, years: float | None) -> list[str]:
+    before, after = _conditions(baseline), _conditions(followup)
+    differences = [
+        f"{name} {before[name]} and {after[name]}".replace("None", "unknown")
+        for name in before
+        if before[name] != after[name]
+    ]
+    warnings = (
+        [f"The protocols differ, which alone can change the score: {'; '.join(differences)}."]
+        if differences
+        else []
+    )
+    for name, result in {"baseline": baseline, "follow-up": followup}.items():
+        if result.incomplete:
+            warnings.append(
+                f"The {name} is incomplete ({'; '.join(result.incomplete)}), so there is no verdict."
+            )
+        elif result.estimate:
+            warnings.append(f"The {name} is an estimate, and so is the change.")
+    if not baseline.scan.patient_id or baseline.scan.patient_id != followup.scan.patient_id:
+        warnings.append("The patient IDs do not show that both scans are of one patient.")
+    if not years:
+        warnings.append(
+            "The dates are missing or equal, so there is no change per year. Give --years."
+        )
+    return warnings

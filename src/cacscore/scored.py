@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+from cacscore.examination import Examination
+from cacscore.labels import Labels
+from cacscore.result import Result
+from cacscore.scan import Scan
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A result with the scan and labels behind it, which is what every writer takes."""
+
+    examination: Examination
+    labels: Labels
+    result: Result
+
+    @property
+    def scan(self) -> Scan:
+        return self.examination.scan

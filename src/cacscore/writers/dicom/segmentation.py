@@ -1,0 +1,68 @@
+"""The labels as a DICOM Segmentation."""
+
+import highdicom
+import numpy as np
+from PIL import ImageColor
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+
+from cacscore import __version__, wording
+from cacscore.labels import Label
+from cacscore.report.colours import COLOURS
+from cacscore.scan import DicomSource
+from cacscore.scored import Scored
+from cacscore.thin_slices import map_labels_to_input
+from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
+
+
+def make_segmentation(scored: Scored, source: DicomSource, description: str) -> Dataset:
+    """It has a segment for each label that occurs. A zero score has one, which is empty."""
+    values = map_labels_to_input(scored.labels.values, scored.scan).T
+    present = [Label(value) for value in np.unique(values[values > 0])] or [Label.CORONARY]
+    numbers = np.zeros(len(Label) + 1, np.uint8)
+    numbers[present] = range(1, len(present) + 1)
+    frames = np.zeros((len(source.slices), *values.shape[1:]), np.uint8)
+    for frame, index in zip(frames, source.slices, strict=True):
+        if index is not None:
+            frame[:] = numbers[values[index]]
+    result = scored.result
+    kind = (
+        "MANUAL"
+        if result.provenance.method == "mask"
+        else "SEMIAUTOMATIC"
+        if result.review.reviewer
+        else "AUTOMATIC"
+    )
+    algorithm = highdicom.AlgorithmIdentificationSequence(
+        MANUFACTURER, codes.DCM.ArtificialIntelligence, __version__
+    )
+    segments = [
+        highdicom.seg.SegmentDescription(
+            segment_number=number,
+            segment_label=label.key,
+            segmented_property_category=codes.SCT.PhysicalObject
+            if label == Label.HARDWARE
+            else codes.SCT.MorphologicallyAbnormalStructure,
+            segmented_property_type=codes.SCT.PhysicalObject
+            if label == Label.HARDWARE
+            else codes.SCT.PathologicCalcification,
+            algorithm_type=kind,
+            algorithm_identification=None if kind == "MANUAL" else algorithm,
+            anatomic_regions=[SITES[label]],
+            display_color=highdicom.color.CIELabColor.from_rgb(
+                *ImageColor.getrgb(COLOURS[label])[:3]
+            ),
+        )
+        for number, label in enumerate(present, start=1)
+    ]
+    return highdicom.seg.Segmentation(
+        source_images=source.headers,
+        pixel_array=frames,
+        segmentation_type="BINARY",
+        segment_descriptions=segments,
+        omit_empty_frames=bool(frames.any()),
+        device_serial_number="none",
+        content_label="CALCIUM",
+        content_description=wording.headline(result),
+        **new_instance(9002, f"{description} labels"),
+    )

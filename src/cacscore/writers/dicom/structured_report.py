@@ -1,0 +1,155 @@
+"""The scores as a DICOM Structured Report, after TID 1500."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import highdicom
+from highdicom import sr
+from pydicom import Dataset, dcmread, uid
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from cacscore import wording
+from cacscore.labels import Label
+from cacscore.readers.damage import refusing_damage
+from cacscore.result import Result
+from cacscore.scoring.measure import Score
+from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
+
+_CORONARY_SCORE = Code("450360000", "SCT", "Coronary artery calcium score")
+_AGATSTON_METHOD = Code("112055", "DCM", "Agatston Scoring Method")
+_AMOUNTS = {
+    "volume_mm3": (
+        Code("122660", "DCM", "Calcium Volume"),
+        Code("mm3", "UCUM", "cubic millimeter"),
+    ),
+    "mass_mg": (Code("122661", "DCM", "Calcium Mass"), Code("mg", "UCUM", "mg")),
+    "lesion_count": (
+        Code("246206008", "SCT", "Number of Lesions"),
+        Code("{lesions}", "UCUM", "lesions"),
+    ),
+}
+_CT = Code("25045-6", "LN", "CT unspecified body region")
+
+
+def make_report(
+    result: Result, sources: Sequence[Dataset], description: str, earlier: Path
+) -> Dataset:
+    scores: dict[str, Score | None] = {**result.vessels, **result.extracoronary}
+    if result.vessels["LM"] and result.vessels["LAD"]:
+        del scores["LM_LAD"]  # A reader that adds the vessels up would count it twice.
+    labels = {label.key: label for label in Label}
+    sentences = [
+        wording.headline(result),
+        wording.category(result),
+        *result.warnings,
+        wording.review_state(result),
+    ]
+    sentences += [f"{name}: {value}" for name, value in wording.interpretation(result).items()]
+    total = _group("total", Label.CORONARY, result.total, sentences)
+    groups = [
+        total,
+        *(_group(key, labels[key], score, []) for key, score in scores.items() if score),
+    ]
+    reviewer = result.review.reviewer
+    verification = (
+        {
+            "is_verified": True,
+            "is_final": True,
+            "verifying_observer_name": _person(reviewer),
+            "verifying_organization": sources[0].get("InstitutionName") or "Not stated",
+        }
+        if reviewer
+        else {}
+    )
+    return _document(groups, sources, description, earlier, is_complete=True, **verification)
+
+
+def make_notice(
+    sentences: Sequence[str], source: Dataset, description: str, earlier: Path
+) -> Dataset:
+    """A report with words and no numbers, since a scan that is not scored never gets a zero."""
+    return _document(
+        [_group("total", Label.CORONARY, None, sentences)],
+        [source],
+        description,
+        earlier,
+        is_complete=True,
+    )
+
+
+def _person(name: str) -> str:
+    plain = name.translate(str.maketrans("\\=^", "   "))
+    return plain.encode()[:62].decode(errors="ignore") + "^"
+
+
+def _group(
+    key: str, site: Label, score: Score | None, sentences: Sequence[str]
+) -> sr.MeasurementsAndQualitativeEvaluations:
+    measurements = []
+    if score:
+        name = codes.DCM.CalciumScore if key.islower() and key != "total" else _CORONARY_SCORE
+        measurements = [
+            sr.Measurement(
+                name, round(score.agatston, 2), codes.UCUM.NoUnits, method=_AGATSTON_METHOD
+            )
+        ]
+        measurements += [
+            sr.Measurement(name, round(getattr(score, field), 2), unit)
+            for field, (name, unit) in _AMOUNTS.items()
+        ]
+    group = sr.MeasurementsAndQualitativeEvaluations(
+        tracking_identifier=sr.TrackingIdentifier(uid=highdicom.UID(), identifier=key),
+        finding_type=codes.SCT.PathologicCalcification if score and score.lesion_count else None,
+        finding_sites=[sr.FindingSite(SITES[site])],
+        measurements=measurements,
+    )
+    for sentence in [*sentences, *([wording.NOT_A_DEVICE] if sentences else [])]:
+        group[0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, sentence, "CONTAINS"))
+    return group
+
+
+def _document(
+    groups: list[sr.MeasurementsAndQualitativeEvaluations],
+    sources: Sequence[Dataset],
+    description: str,
+    earlier: Path,
+    **options: Any,
+) -> Dataset:
+    previous = _previous_report(earlier, sources[0].StudyInstanceUID)
+    if previous:
+        note = (
+            f"This report replaces that of {previous.ContentDate} {str(previous.ContentTime)[:6]}."
+        )
+        groups[0][0].ContentSequence.append(sr.TextContentItem(codes.DCM.Comment, note, "CONTAINS"))
+    device = sr.DeviceObserverIdentifyingAttributes(
+        uid=uid.generate_uid(entropy_srcs=[MANUFACTURER]), name=MANUFACTURER
+    )
+    content = sr.MeasurementReport(
+        observation_context=sr.ObservationContext(
+            observer_device_context=sr.ObserverContext(codes.DCM.Device, device)
+        ),
+        procedure_reported=_CT,
+        imaging_measurements=groups,
+    )
+    document = sr.ComprehensiveSR(
+        evidence=sources,
+        content=content,
+        previous_versions=[previous] if previous else None,
+        **options,
+        **new_instance(9001, description),
+    )
+    if previous:  # An archive may have missed the previous one and hold an older one.
+        document.PredecessorDocumentsSequence.extend(
+            previous.get("PredecessorDocumentsSequence", [])
+        )
+    return document
+
+
+def _previous_report(path: Path, study_uid: str) -> Dataset | None:
+    if not path.exists():
+        return None
+    with refusing_damage(str(path)):
+        previous = dcmread(path)
+        return previous if previous.StudyInstanceUID == study_uid else None
