@@ -51,6 +51,7 @@ def test_what_a_scheme_does_not_cover_is_null(tmp_path, labels, vessels):
     result = score(tmp_path, labels, out=tmp_path / "out")
     assert agatston(result.vessels) == vessels
     assert result.total.agatston == pytest.approx(24)
+    assert bool(result.incomplete) == labels.startswith("1=")
     assert (result.extracoronary["aortic_valve"] is None) == (labels != "cacscore")
     again = score(tmp_path, None, "out/calcium.nii.gz")
     assert (again.vessels, again.extracoronary) == (result.vessels, result.extracoronary)
@@ -103,7 +104,7 @@ def test_a_cropped_and_reoriented_nrrd_mask(tmp_path):
 
 @pytest.mark.usefixtures("scene")
 def test_hardware_in_a_users_mask_is_left_out_and_makes_the_score_incomplete(tmp_path):
-    result = score(tmp_path, "1=LAD,2=hardware,3=ignore")
+    result = score(tmp_path, "1=LAD,2=hardware,3=ignore,4=LCX,5=RCA")
     assert result.total.agatston == pytest.approx(4)
     assert result.incomplete
 

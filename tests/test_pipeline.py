@@ -179,7 +179,7 @@ def test_the_json_follows_the_shipped_schema_and_reads_back(tmp_path, heart_scan
 
 
 def names(path):
-    return sorted(file.name for file in path.iterdir())
+    return sorted(file.name for file in path.iterdir() if file.name != ".job.json")
 
 
 def test_a_refused_run_leaves_no_result_and_loses_none(tmp_path, heart_file):
@@ -188,17 +188,21 @@ def test_a_refused_run_leaves_no_result_and_loses_none(tmp_path, heart_file):
     for _ in range(2):
         with refused("not-found"):
             cacscore.score(tmp_path / "typo", tmp_path)
-    assert names(tmp_path) == ["stale-calcium.nii.gz", "stale-result.json"]
+    assert names(tmp_path) == ["stale-calcium.nii.gz", "stale-report.html", "stale-result.json"]
     assert (tmp_path / "stale-result.json").read_bytes() == earlier
     cacscore.score(heart_file, tmp_path, outputs="json")
     assert names(tmp_path) == ["result.json"]
 
 
 def test_a_run_that_fails_while_writing_leaves_nothing_partial(tmp_path, heart_file, monkeypatch):
-    def fail(_):
-        raise KeyboardInterrupt
+    write = folder.write_atomically
 
-    monkeypatch.setattr(folder, "encode_json", fail)
+    def fail(path, content):
+        if path.name == "result.json":
+            raise KeyboardInterrupt
+        write(path, content)
+
+    monkeypatch.setattr(folder, "write_atomically", fail)
     with pytest.raises(KeyboardInterrupt):
         cacscore.score(heart_file, tmp_path)
     assert names(tmp_path) == []

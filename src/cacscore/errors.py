@@ -49,8 +49,17 @@ class RefusedError(Exception):
         self.remedy = remedy
 
     def __str__(self) -> str:
-        return " ".join(f"{self.finding}. {self.remedy}.".split())
+        return printable(f"{self.finding}. {self.remedy}.")
+
+    @property
+    def with_cause(self) -> str:
+        return f"{self.cause}: {self}"
 
 
 class UsageError(ValueError):
     """An option has a value that makes no sense."""
+
+
+def printable(text: str) -> str:
+    """One line, without the control characters or broken bytes that a header or a name can hold."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -3,15 +3,23 @@
 import csv
 import io
 import re
+import warnings
+import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from cacscore import limits
 from cacscore.errors import Cause, RefusedError
+from cacscore.extras import needing_extra
+from cacscore.readers.damage import refusing_damage
 
 MAX_BYTES = 64 * 2**20
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20
+
+Lines = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -28,26 +36,57 @@ class Row:
 
 def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
     """The rows below the first line that names one of `key_columns`."""
+    excel = path.suffix.lower() in (".xlsx", ".xlsm")
+    for lines in _sheets(path) if excel else _splittings(path):
+        if (rows := _below_header(path.name, lines, key_columns)) is not None:
+            return rows
+    raise RefusedError(
+        Cause.BAD_TABLE,
+        f"{path.name} has no column named {' or '.join(list(key_columns)[:1])}",
+        "Add a header row that names it",
+    )
+
+
+def _sheets(path: Path) -> Iterator[Lines]:
+    with needing_extra("batch"):
+        import openpyxl
+    with refusing_damage(path.name), warnings.catch_warnings(action="ignore"):
+        with zipfile.ZipFile(path) as archive:
+            limits.check_unpacked_size(
+                sum(member.file_size for member in archive.infolist()), path.name, MAX_BYTES * 4
+            )
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
+            sheets = []
+            for sheet in workbook.worksheets:
+                sheet.reset_dimensions()  # Some writers state too few rows.
+                rows = enumerate(sheet.iter_rows(values_only=True), start=1)
+                sheets.append(
+                    [
+                        (n, ["" if cell is None else str(cell) for cell in row])
+                        for n, row in rows
+                        if any(row)
+                    ]
+                )
+    return map(iter, sheets)
+
+
+def _splittings(path: Path) -> Iterator[Lines]:
+    """The text cut at each separator in turn. The right one is that which shows the header."""
     text = _read_text(path)
-    for delimiter in _DELIMITERS:
+
+    def lines(delimiter: str) -> Lines:
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            rows = _below_header(
-                path.name, ((reader.line_num, cells) for cells in reader), key_columns
-            )
+            for cells in reader:
+                yield reader.line_num, cells
         except csv.Error as error:
             raise Row(path.name, reader.line_num, {}).refusal(
                 str(error), "Check its quotes"
             ) from error
-        if rows is not None:
-            return rows
-    raise RefusedError(
-        Cause.BAD_TABLE,
-        f"{path.name} has no column named {' or '.join(key_columns)}",
-        "Add a header row that names it",
-    )
+
+    return map(lines, _DELIMITERS)
 
 
 def _read_text(path: Path) -> str:
@@ -67,9 +106,7 @@ def _read_text(path: Path) -> str:
         ) from error
 
 
-def _below_header(
-    table: str, lines: Iterator[tuple[int, list[str]]], key_columns: Collection[str]
-) -> list[Row] | None:
+def _below_header(table: str, lines: Lines, key_columns: Collection[str]) -> list[Row] | None:
     for line, cells in lines:
         columns = list(map(_column_name, cells))
         if set(columns) & set(key_columns):

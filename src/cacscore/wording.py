@@ -93,15 +93,15 @@ def interpretation(result: Result) -> dict[str, str]:
             and f"{ten_years:.1f}% ({risk.risk_without_calcium_percent:.1f}% without the score)",
         ),
         "aortic_stenosis": (
-            "Severe aortic stenosis",
-            risk.aortic_stenosis and f"{risk.aortic_stenosis}, by valve calcium",
+            "Aortic valve calcium",
+            risk.aortic_stenosis and f"severe stenosis {risk.aortic_stenosis}",
         ),
     }
     reasons = [risk.withheld[key] for key in lines if key in risk.withheld]
     if len(reasons) == len(lines):
-        return {"Percentiles and risk": f"not given: {reasons[0]}"}
+        return {"Percentiles and risk": f"not shown ({reasons[0]})"}
     return {
-        name: str(value) if value else f"not given: {risk.withheld[key]}"
+        name: str(value) if value else f"not shown ({risk.withheld[key]})"
         for key, (name, value) in lines.items()
     }
 

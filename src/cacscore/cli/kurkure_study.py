@@ -1,5 +1,5 @@
 from cacscore.cli import options
-from cacscore.cli.train import show_progress
+from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 
@@ -16,7 +16,7 @@ def kurkure_study(
     training, testing = (find_cases(data, split, mask_labels) for split in ("train", "test"))
     if training[0].name == testing[0].name:
         raise UsageError(f"{data} needs an index.csv that splits its cases into train and test")
-    show_progress()
+    show_log()
     print(
         "| Features | Classifier | Scans | Sensitivity | Specificity | Accuracy | False per scan |"
     )

@@ -35,3 +35,18 @@ Outputs = Annotated[str, Option(help="Which files to write: json, mask, report, 
 ShowName = Annotated[
     bool, Option("--show-name", help="Put the name and birth date in the outputs.")
 ]
+Out = Annotated[Path, Option("--out", "-o", help="The folder for the outputs.")]
+Threshold = Annotated[float | None, Option(help="In HU. By default 130, adapted below 120 kV.")]
+MinArea = Annotated[float, Option(help="The smallest region that counts, in mm2.")]
+Connectivity = Annotated[int, Option(help="Of regions within a slice: 4 or 8.")]
+MassFactor = Annotated[
+    float | None, Option(help="In mg/(HU cm3). By default the header's, or else 0.78.")
+]
+Thickness = Annotated[float | None, Option(help="State the slice thickness, in mm.")]
+Kvp = Annotated[float | None, Option(help="State the tube voltage, in kV.")]
+Gated = Annotated[
+    bool | None, Option("--gated/--ungated", help="State whether the scan is ECG-gated.")
+]
+Timeout = Annotated[
+    float, Option(min=0.1, max=86400, help="Seconds after which one scan is given up.")
+]

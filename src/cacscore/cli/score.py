@@ -9,7 +9,7 @@ from cacscore.patient import RiskFactors
 
 def score(
     path: options.Input,
-    out: Annotated[Path, Option("--out", "-o", help="The folder for the outputs.")],
+    out: options.Out,
     method: options.Method = "network",
     model: options.Model = None,
     mask: Annotated[Path | None, Option(help="Score these labels and skip detection.")] = None,
@@ -18,19 +18,13 @@ def score(
         str | None, Option(help="The series to score: its name in `cacscore inspect`, or its UID.")
     ] = None,
     allow: options.Allow = None,
-    threshold: Annotated[
-        float | None, Option(help="In HU. By default 130, adapted below 120 kV.")
-    ] = None,
-    min_area: Annotated[float, Option(help="The smallest region that counts, in mm2.")] = 1.0,
-    connectivity: Annotated[int, Option(help="Of regions within a slice: 4 or 8.")] = 4,
-    mass_factor: Annotated[
-        float | None, Option(help="In mg/(HU cm3). By default the header's, or else 0.78.")
-    ] = None,
-    thickness: Annotated[float | None, Option(help="State the slice thickness, in mm.")] = None,
-    kvp: Annotated[float | None, Option(help="State the tube voltage, in kV.")] = None,
-    gated: Annotated[
-        bool | None, Option("--gated/--ungated", help="State whether the scan is ECG-gated.")
-    ] = None,
+    threshold: options.Threshold = None,
+    min_area: options.MinArea = 1.0,
+    connectivity: options.Connectivity = 4,
+    mass_factor: options.MassFactor = None,
+    thickness: options.Thickness = None,
+    kvp: options.Kvp = None,
+    gated: options.Gated = None,
     age: Annotated[float | None, Option(help="In years. By default the header's.")] = None,
     sex: Annotated[str | None, Option(help="male or female. By default the header's.")] = None,
     ethnicity: Annotated[

@@ -1,10 +1,10 @@
-import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
 from cacscore.cli import options
+from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 
@@ -63,7 +63,7 @@ def train(
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
     if out.is_dir() or (method in ("network", "locator") and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
-    show_progress()
+    show_log()
     cases = without_patients_of(
         find_cases(data, split, mask_labels), [name for name in hold_out.split(",") if name]
     )
@@ -90,9 +90,3 @@ def train(
                 cases, out, steps=steps, seed=seed, start=start, from_scratch=bool(from_scratch)
             )
     print(f"Written to {out}, from {len(cases)} scans.")
-
-
-def show_progress() -> None:
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("pydicom").propagate = False  # Its warnings may quote patient data.
-    logging.getLogger("cacscore").setLevel(logging.INFO)

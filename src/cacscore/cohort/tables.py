@@ -1,1 +1,139 @@
-def refresh_tables_above(f): ...
+"""The cohort's tables and page, made afresh from the scans' folders."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from cacscore.cohort.entries import SCANS_FOLDER
+from cacscore.cohort.outcomes import read_outcome
+from cacscore.cohort.rows import (
+    LESION_COLUMNS,
+    SCORE_COLUMNS,
+    Cell,
+    for_spreadsheet,
+    lesion_cells,
+    rounded,
+    score_cells,
+)
+from cacscore.errors import RefusedError
+from cacscore.pages import render
+from cacscore.readers.damage import refusing_damage
+from cacscore.result import Result
+from cacscore.review.results import doubt_rank
+from cacscore.risk.categories import SEVERITIES, severity
+from cacscore.writers.atomic import open_atomically, write_atomically
+from cacscore.writers.outputs import REPORT_NAME, RESULT_NAME
+from cacscore.writers.result_json import read_result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+INDEX_NAME = ".batch.json"
+TABLE_NAMES = ("scores.csv", "lesions.csv", "cohort.html", "scores.parquet")
+_MOST_DOUBTFUL = 25
+_DTYPES = {str: "string", float: "Float64", int: "Int64", bool: "boolean"}
+
+Row = dict[str, Cell]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Index:
+    """The name and the folder of each scan of the batch, in order."""
+
+    scans: list[tuple[str, str]]
+    parquet: bool
+    schema: Literal[1] = 1
+
+
+def write_tables(out: Path, index: Index) -> list[Row]:
+    rows, doubtful, bands = [], [], Counter[str]()
+    with _csv(out / "lesions.csv", LESION_COLUMNS) as lesions:
+        for name, folder in index.scans:
+            row, result = _row(name, out / SCANS_FOLDER / folder)
+            rows.append(row)
+            if result:
+                lesions.writerows(
+                    {key: for_spreadsheet(cell) for key, cell in each.items()}
+                    for each in lesion_cells(name, result)
+                )
+                bands["incomplete" if result.incomplete else severity(result.total.agatston)] += 1
+                if result.review.doubtful_lesions:
+                    doubtful.append(
+                        (
+                            doubt_rank(result),
+                            len(rows) - 1,
+                            (out / SCANS_FOLDER / folder / REPORT_NAME).exists(),
+                        )
+                    )
+    page = render(
+        "cohort.html",
+        rows=rows,
+        bands={band: bands[band] for band in (*SEVERITIES, "incomplete")},
+        doubtful=[
+            (rows[number], has_report)
+            for _, number, has_report in sorted(doubtful)[:_MOST_DOUBTFUL]
+        ],
+    )
+    write_atomically(out / "cohort.html", page)
+    if index.parquet:
+        write_atomically(out / "scores.parquet", as_frame(rows).to_parquet(index=False))
+    write_atomically(out / INDEX_NAME, msgspec.json.encode(index))
+    with _csv(out / "scores.csv", list(SCORE_COLUMNS)) as scores:
+        scores.writerows({key: for_spreadsheet(cell) for key, cell in row.items()} for row in rows)
+    return rows
+
+
+def refresh_tables_above(folder: Path) -> None:
+    """After a review, if the scan belongs to a batch that has finished."""
+    out = folder.absolute().parent.parent
+    if (out / INDEX_NAME).exists() and (out / "scores.csv").exists():
+        with refusing_damage(INDEX_NAME):
+            index = msgspec.json.decode((out / INDEX_NAME).read_bytes(), type=Index)
+        write_tables(out, index)
+
+
+def as_frame(rows: list[Row]) -> "DataFrame":
+    import pandas
+
+    columns = {
+        name: pandas.Series([row.get(name) for row in rows], dtype=_DTYPES[kind])
+        for name, kind in SCORE_COLUMNS.items()
+    }
+    return pandas.DataFrame(columns)
+
+
+def _row(name: str, folder: Path) -> tuple[Row, Result | None]:
+    outcome, result = read_outcome(folder), None
+    status, reason = (outcome.status, outcome.reason) if outcome else ("failed", "It was not run.")
+    if status == "scored":
+        try:
+            result = read_result(folder / RESULT_NAME)
+        except RefusedError as error:
+            status, reason = "failed", str(error)
+    cells: Row = {
+        "scan": name,
+        "status": status,
+        "reason": reason,
+        "folder": f"{SCANS_FOLDER}/{folder.name}",
+    }
+    return {
+        key: rounded(cell)
+        for key, cell in (cells | (score_cells(result) if result else {})).items()
+    }, result
+
+
+@contextmanager
+def _csv(path: Path, columns: Sequence[str]) -> Iterator["csv.DictWriter[str]"]:
+    with open_atomically(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        writer = csv.DictWriter(text, columns, extrasaction="ignore")
+        writer.writeheader()
+        yield writer
+        text.detach()

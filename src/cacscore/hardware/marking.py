@@ -35,7 +35,9 @@ def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
         own = values[*finding.voxels.T]
         if not finding.certain and own.any():
             reason = "possible stent" if finding.kind == HardwareKind.STENT else "possible hardware"
-            doubts.extend(_doubts(search, values, finding.voxels, 0, reason))
+            own_hu = scan.hu[*finding.voxels.T]
+            core = finding.voxels[own_hu >= own_hu.max() / 2]  # Not the specks that touch it.
+            doubts.extend(_doubts(search, values, core, 0, reason))
             return
         is_stent = finding.kind == HardwareKind.STENT
         box, near = _surroundings(search, finding.voxels, 0 if is_stent else _BLOOMING_MM)

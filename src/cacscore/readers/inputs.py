@@ -1,8 +1,9 @@
 """Opens whatever path a user gives, as the scans it offers, best first."""
 
+import glob
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -39,3 +40,16 @@ def read_image_scan(path: Path) -> Scan:
     values, grid = read_image_file(path)
     check_geometry(grid)
     return Scan(hu=grid.to_canonical(values), grid=grid.canonical(), input_grid=grid)
+
+
+def files_behind(path: Path) -> list[Path]:
+    """Every file that reading a path may touch, to tell later whether any has changed."""
+    from cacscore.readers.dicom.files import is_zip, open_files
+
+    with suppress(RefusedError, OSError):
+        if path.suffix.lower() in (".mhd", ".nhdr"):  # Their voxels are in a file beside them.
+            return sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        if path.exists() and not is_image_file(path) and not is_zip(path):
+            with open_files(path) as files:
+                return [(path if path.is_dir() else path.parent) / file.name for file in files]
+    return [path]

@@ -2,6 +2,7 @@
 
 import io
 from html import escape
+from typing import Any
 
 from PIL import Image
 from reportlab import platypus
@@ -17,7 +18,7 @@ from cacscore.report.pictures import encode_picture
 _MARGIN = 40
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN - 12, A4[1] - 2 * _MARGIN - 12
 _CARDS_PER_ROW, _MAX_CARDS = 6, 30
-_TIGHT = [
+_TIGHT: list[Any] = [
     ("VALIGN", (0, 0), (-1, -1), "TOP"),
     ("LEFTPADDING", (0, 0), (-1, -1), 0),
     ("TOPPADDING", (0, 0), (-1, -1), 1.5),
@@ -39,7 +40,9 @@ def encode_pdf(content: ReportContent) -> bytes:
     if not content.cards:
         pages = [pages[0] + pages[1]]
     stream = io.BytesIO()
-    margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), _MARGIN)
+    margins: dict[str, Any] = dict.fromkeys(
+        ("leftMargin", "rightMargin", "topMargin", "bottomMargin"), _MARGIN
+    )
     document = platypus.SimpleDocTemplate(
         stream, pagesize=A4, title="Coronary artery calcium", author="cacscore", **margins
     )
@@ -57,7 +60,7 @@ def latin(text: str) -> str:
 
 
 def _text(
-    text: str, size: float = 9, *, bold: bool = False, key: str = "", **style: object
+    text: str, size: float = 9, *, bold: bool = False, key: str = "", **style: Any
 ) -> platypus.Paragraph:
     dot = (
         f'<font name="ZapfDingbats" color="{COLOUR_OF_KEY[key]}">\u25cf</font> '
@@ -81,14 +84,12 @@ def _picture(picture: Image.Image, width: float, height: float) -> platypus.Imag
     )
 
 
-def _table(
-    rows: list[list[object]], widths: list[float], *style: tuple[object, ...]
-) -> platypus.Table:
-    return platypus.Table(rows, widths, style=[*_TIGHT, *style], hAlign="LEFT")  # type: ignore[arg-type]
+def _table(rows: list[list[Any]], widths: list[float], *style: Any) -> platypus.Table:
+    return platypus.Table(rows, widths, style=[*_TIGHT, *style], hAlign="LEFT")
 
 
 def _pairs(pairs: dict[str, str], size: float) -> list[platypus.Flowable]:
-    rows: list[list[object]] = [
+    rows: list[list[Any]] = [
         [_text(name, size, textColor="#5a636c"), _text(value, size)]
         for name, value in pairs.items()
     ]
@@ -98,7 +99,7 @@ def _pairs(pairs: dict[str, str], size: float) -> list[platypus.Flowable]:
 def _summary(content: ReportContent) -> list[platypus.Flowable]:
     result = content.result
     coronary = wording.coronary_rows(result)
-    rows: list[list[object]] = [["", *wording.score_columns(result)]]
+    rows: list[list[Any]] = [["", *wording.score_columns(result)]]
     rows += [
         [_text(row.name, bold=row.key == "total", key=row.key), *row.cells] for row in coronary
     ]

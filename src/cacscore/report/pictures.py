@@ -52,17 +52,17 @@ def overview_pictures(scored: Scored) -> dict[str, Image.Image]:
         ).mean(axis=axis)
         coronary = (values * is_coronary(values)).max(axis=axis)
         planes = [
-            _grey(middle, (-400, 260)),
+            _grey(middle, (-400, 480)),
             np.where(coronary > 0, coronary, values.max(axis=axis)),
         ]
         grey, labels = (np.flipud(plane) if axis else plane for plane in planes)
         width, height = (
             max(round(mm * _OVERVIEW_PIXELS_PER_MM), 1) for mm in (size_mm[2], size_mm[1 - axis])
         )
-        picture = _resized(grey, (width, height), Image.Resampling.BICUBIC)
+        outline = _resized(grey, (width, height), Image.Resampling.BICUBIC)
         # Growing comes first, so that shrinking cannot lose a small lesion.
         grown = dilate(labels[None], (0, 0 if axis else 1, 1))[0]
-        picture = _coloured(picture, _resized(grown, (width, height), Image.Resampling.NEAREST))
+        picture = _coloured(outline, _resized(grown, (width, height), Image.Resampling.NEAREST))
         draw = ImageDraw.Draw(picture)
         for letter, place in zip(
             sides, ((width / 2, 12), (12, height / 2), (width - 12, height / 2)), strict=True

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cacscore import wording
-from cacscore.errors import Cause, RefusedError, UsageError
+from cacscore.errors import Cause, RefusedError, UsageError, printable
 from cacscore.examination import open_examination
 from cacscore.grid import Array
 from cacscore.labels import VESSELS, HardwareKind, Label
@@ -115,7 +115,7 @@ class Session:
         return bool(np.isin(lesions.ids[~chosen], lesions.ids[chosen]).any())
 
     def _log(self, action: Any, reviewer: str, **details: Any) -> None:
-        name = " ".join("".join(c if c.isprintable() else " " for c in reviewer).split())
+        name = printable(reviewer)
         if not 0 < len(name) <= 64:
             raise UsageError("Give the reviewer's name, in up to 64 characters")
         time = datetime.now(UTC).isoformat(timespec="seconds")

@@ -95,7 +95,7 @@ def describe(session: Session) -> dict[str, Any]:
 
 def _choices(offered: list[int]) -> list[dict[str, Any]]:
     calcium = [Label(value) for value in offered if value not in (0, Label.HARDWARE)]
-    choices = [
+    choices: list[dict[str, Any]] = [
         {
             "name": wording.NAMES[label.key],
             "key": _KEYS.get(label, str(label.value)),

@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 
 CAC_DRS = ("A0", "A1", "A2", "A3")
-_SEVERITIES = (
-    "no calcium",
+SEVERITIES = (
+    "no coronary calcium",
     "minimal (up to 10)",
     "mild (over 10 to 100)",
     "moderate (over 100 to 400)",
@@ -22,7 +22,7 @@ def cac_drs(agatston: float) -> str:
 
 def severity(agatston: float) -> str:
     """Rumberger's scale with a top band. Each band includes its upper bound."""
-    return _SEVERITIES[1 + bisect_left((10, 100, 400, 1000), round(agatston, 1)) if agatston else 0]
+    return SEVERITIES[1 + bisect_left((10, 100, 400, 1000), round(agatston, 1)) if agatston else 0]
 
 
 def valve_grade(agatston: float, sex: str) -> str:

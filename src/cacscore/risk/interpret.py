@@ -34,7 +34,7 @@ def interpret(result: Result) -> Risk:
     grade, count = categories.cac_drs(agatston), _vessel_count(result)
     risk = replace(
         risk,
-        category=f"{grade}/N{count}" if count else grade,
+        category=f"{grade}/N{count}" if count and agatston else grade,
         cac_drs=grade,
         vessel_count=count,
         severity=NONE_DETECTED

@@ -55,7 +55,8 @@ def compare(
         name: (own, followup.vessels[name]) for name, own in baseline.vessels.items()
     }
 
-    def change(first: Score | None, second: Score | None, score: str) -> Change | None:
+    def change(pair: tuple[Score | None, Score | None], score: str) -> Change | None:
+        first, second = pair
         if first is None or second is None:
             return None
         before, after = getattr(first, score), getattr(second, score)
@@ -76,8 +77,8 @@ def compare(
     return Progression(
         schema=1,
         years=years,
-        agatston={name: change(*pair, "agatston") for name, pair in pairs.items()},
-        volume_mm3={name: change(*pair, "volume_mm3") for name, pair in pairs.items()},
+        agatston={name: change(pair, "agatston") for name, pair in pairs.items()},
+        volume_mm3={name: change(pair, "volume_mm3") for name, pair in pairs.items()},
         square_root_change=root_change if complete else None,
         progressed=root_change >= SQUARE_ROOT_STEP if complete else None,
         rescan_limit=limits,

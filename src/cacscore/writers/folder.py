@@ -44,7 +44,7 @@ class OutputFolder:
         make_folder(self._path)
         for name in self._names:
             with writing_to(self._path), suppress(FileNotFoundError):
-                (self._path / name).replace(self._stale(name))
+                (self._path / name).replace(stale_path(self._path, name))
                 self._set_aside.append(name)
         return self
 
@@ -57,16 +57,16 @@ class OutputFolder:
         if error is None:
             # The last SR stays until another supersedes it, since an archive may hold it.
             for name in set(self._names) - ({SR_NAME} - set(self._written)):
-                self._stale(name).unlink(missing_ok=True)
+                stale_path(self._path, name).unlink(missing_ok=True)
             return
         for name in self._written:
             (self._path / name).unlink()
         if isinstance(error, UsageError):  # The command was wrong, and says nothing of the scan.
             for name in reversed(self._set_aside):
-                self._stale(name).replace(self._path / name)
+                stale_path(self._path, name).replace(self._path / name)
 
     def write(self, scored: Scored) -> None:
-        files = encode_outputs(scored, self._outputs, earlier_sr=self._stale(SR_NAME))
+        files = encode_outputs(scored, self._outputs, earlier_sr=stale_path(self._path, SR_NAME))
         write_atomically(self._path / JOB_NAME, encode_job(self._job))
         for name in reversed(self._names):  # The result comes last, and marks the run as finished.
             if name in files:
@@ -74,8 +74,9 @@ class OutputFolder:
                 write_atomically(self._path / name, files[name])
                 self._written.append(name)
 
-    def _stale(self, name: str) -> Path:
-        return self._path / f"{STALE_PREFIX}{Path(name).name}"
+
+def stale_path(folder: Path, name: str) -> Path:
+    return folder / f"{STALE_PREFIX}{Path(name).name}"
 
 
 def read_job(folder: Path) -> Job | None:

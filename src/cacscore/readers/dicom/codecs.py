@@ -20,6 +20,11 @@ _DECODERS = {
         "jpeg2k_decode",
     ),
 }
+# Lossless ones come first, since a receiver takes the first that a sender offers too.
+READABLE_SYNTAXES = sorted(
+    [*uid.UncompressedTransferSyntaxes, uid.RLELossless, *_DECODERS],
+    key=lambda syntax: syntax.is_compressed and "Lossless" not in syntax.name,
+)
 
 
 def plugin_for(transfer_syntax: uid.UID) -> str:

@@ -12,7 +12,7 @@ from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.files import File, read_dataset
 from cacscore.readers.dicom.header import TAGS, Header
 
-_CT_CLASSES = (
+CT_CLASSES = (
     uid.CTImageStorage,
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
@@ -78,7 +78,7 @@ def _other_kind(dataset: Dataset) -> str | None:
     """What the file holds, unless it is or may be a CT slice."""
     header = Header(dataset)
     sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")
-    if not header.values("Rows") and any(ct.startswith(sop_class or "") for ct in _CT_CLASSES):
+    if not header.values("Rows") and any(ct.startswith(sop_class or "") for ct in CT_CLASSES):
         raise ValueError("it ends within its header")
     modality = header.text("Modality")
     if modality not in (None, "CT"):
@@ -90,7 +90,7 @@ def _other_kind(dataset: Dataset) -> str | None:
         return "screenshots"
     # Some converters write true slices as secondary captures, and keep their geometry.
     placed = all(map(header.values, ("ImagePositionPatient", "PixelSpacing", "RescaleIntercept")))
-    if sop_class is None or sop_class in _CT_CLASSES or placed:
+    if sop_class is None or sop_class in CT_CLASSES or placed:
         return None
     return "screenshots" if header.values("Rows") else "files without an image"
 

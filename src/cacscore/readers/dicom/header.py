@@ -8,6 +8,8 @@ from pydicom import Dataset
 from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
 
+from cacscore.errors import printable
+
 _KEYWORDS = """
     AccessionNumber AcquisitionNumber CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient
     CardiacRRIntervalSpecified CardiacSynchronizationTechnique Columns ContrastBolusAgent
@@ -45,9 +47,7 @@ class Header:
         return []
 
     def text(self, keyword: str) -> str | None:
-        """Without control characters, which a terminal would obey."""
-        joined = " ".join(map(str, self.values(keyword)))
-        return "".join(c if c.isprintable() else " " for c in joined).strip() or None
+        return printable(" ".join(map(str, self.values(keyword)))) or None
 
     def numbers(self, keyword: str, count: int) -> tuple[float, ...]:
         numbers = tuple(map(float, self.values(keyword)))

@@ -64,11 +64,16 @@ function showPlace(hu) {
   byId("place").textContent = `Slice ${viewer.z + 1} of ${state.shape[0]}${hu === undefined ? "" : `, ${hu} HU`}`;
 }
 
+const selectedPiece = () => state.pieces.find((each) => each.runs[0][0] === viewer.selected[0]?.[0]);
+
 async function select(chosen) {
   [selection, viewer.selected] = [undefined, []];
   try {
     viewer.selected = await post("select", { selection: chosen });
     selection = chosen;
+    const choice = state.choices.find((each) => each.label === selectedPiece()?.label);
+    const name = choice?.hardware ? "Hardware" : choice?.name;
+    byId("message").textContent = `${name ?? (chosen.outline ? "Part" : "Unlabelled calcium")} selected. Choose its label above.`;
   } finally {
     viewer.outline = [];
     viewer.draw();
@@ -93,8 +98,7 @@ function choose({ label, hardware }) {
 
 function confirmLesion() {
   inTurn(async () => {
-    const start = viewer.selected[0]?.[0];
-    const piece = state.pieces.find((each) => each.runs[0][0] === start);
+    const piece = selectedPiece();
     if (!piece) throw new Error("Click a lesion first");
     show(await post("edit", { label: piece.label }));
   });

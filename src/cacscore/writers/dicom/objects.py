@@ -9,6 +9,7 @@ import highdicom
 import numpy as np
 from PIL import Image
 from pydicom import Dataset, uid
+from pydicom.valuerep import DA, TM
 
 from cacscore import wording
 from cacscore.errors import UsageError
@@ -64,7 +65,7 @@ def _encapsulated(pdf: bytes, source: Dataset, description: str, *, verified: bo
     )
     document.copy_patient_and_study_information(source)
     now = datetime.now()
-    document.ContentDate, document.ContentTime = f"{now:%Y%m%d}", f"{now:%H%M%S}"
+    document.ContentDate, document.ContentTime = DA(now.date()), TM(now.time())
     document.AcquisitionDateTime = None
     document.ConversionType = "WSD"
     document.BurnedInAnnotation = "YES"

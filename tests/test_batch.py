@@ -1,0 +1,282 @@
+"""Cohorts, on real Dask."""
+
+import csv
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pandas
+import psutil
+import pytest
+
+import cacscore
+from cacscore.cohort.discovery import discover
+from cacscore.cohort.manifest import read_manifest
+from cacscore.job import Job
+from tests.support.data import cli, refused, save_scan, small_scan
+from tests.support.dicom import save, slices_of
+from tests.support.hearts import make_heart
+from tests.support.programs import free_port, running, wait_for
+
+TEMPLATE = Job(path=Path())
+QUICK = ("--outputs", "json")
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    root = tmp_path_factory.mktemp("cohort")
+    for seed in range(7):
+        save_scan(make_heart(seed=seed)[0], root / f"{seed}.nii")
+    save(slices_of(make_heart()[0], PatientID="=cmd|' /c calc'!A0"), root / "site" / "@dicom")
+    (root / "broken.nii.gz").write_text("broken")
+    return root
+
+
+@pytest.fixture(scope="module")
+def unbroken(cohort, tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    done = cli("batch", cohort, "-o", out, *QUICK, "--parquet")
+    assert (done.returncode, done.stdout.split(".")[0]) == (0, "8 scored, 1 refused, 0 failed")
+    return out
+
+
+def rows_of(out, name="scores.csv"):
+    return list(csv.DictReader((out / name).read_text(encoding="utf-8").splitlines()))
+
+
+def finished(out):
+    return {path.parent.name: path.stat().st_mtime_ns for path in out.glob("scans/*/.outcome.json")}
+
+
+def batch_process(*arguments):
+    return running(
+        sys.executable,
+        "-m",
+        "cacscore",
+        "batch",
+        *arguments,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def scorers(process):
+    return [
+        child
+        for child in psutil.Process(process.pid).children(recursive=True)
+        if "cacscore.isolation" in child.cmdline()
+    ]
+
+
+def test_the_tables(cohort, unbroken, heart_result):
+    rows = {row["scan"]: row for row in rows_of(unbroken)}
+    assert list(rows["0.nii"])[:7] == [
+        "scan",
+        "status",
+        "reason",
+        "agatston",
+        "study_uid",
+        "series_uid",
+        "date",
+    ]
+    assert float(rows["0.nii"]["RCA_agatston"]) == pytest.approx(
+        heart_result.vessels["RCA"].agatston, abs=1e-3
+    )
+    assert (rows["broken.nii.gz"]["status"], rows["broken.nii.gz"]["agatston"]) == ("refused", "")
+    assert rows["site/@dicom"]["patient_id"].startswith("'=")
+    assert sum(row["scan"] == "0.nii" for row in rows_of(unbroken, "lesions.csv")) == len(
+        heart_result.lesions
+    )
+    assert "broken.nii.gz is truncated or corrupt" in (unbroken / "cohort.html").read_text()
+    before = finished(unbroken)
+    table = cacscore.batch(cohort, unbroken, outputs="json", parquet=True)
+    assert finished(unbroken) == before
+    pandas.testing.assert_frame_equal(table, pandas.read_parquet(unbroken / "scores.parquet"))
+    assert table.agatston.dropna().tolist() == [
+        float(row["agatston"]) for row in rows.values() if row["agatston"]
+    ]
+
+
+def test_a_killed_run_resumes_to_the_same_table(cohort, unbroken, tmp_path):
+    for count, how in ((2, signal.SIGKILL), (4, signal.SIGINT)):
+        with batch_process(cohort, "-o", tmp_path, *QUICK, "--workers", 1) as process:
+            wait_for(lambda count=count: len(finished(tmp_path)) >= count)
+            children = scorers(process)
+            process.send_signal(how)
+            process.wait(60)
+        wait_for(
+            lambda children=children: (
+                not any(each.is_running() and each.status() != "zombie" for each in children)
+            )
+        )
+        assert not (tmp_path / "scores.csv").exists()
+    before = finished(tmp_path)
+    assert cli("batch", cohort, "-o", tmp_path, *QUICK).returncode == 0
+    assert before.items() <= finished(tmp_path).items()
+    for name in ("scores.csv", "lesions.csv"):
+        assert rows_of(tmp_path, name) == rows_of(unbroken, name)
+
+
+@pytest.mark.parametrize(
+    ("how", "reason"), [(signal.SIGKILL, "died"), (signal.SIGSTOP, "stopped after")]
+)
+def test_a_scan_that_kills_or_hangs_its_worker_fails_alone_and_is_tried_again(
+    cohort, tmp_path, how, reason
+):
+    (tmp_path / "list.csv").write_text(f"path\n{cohort}/0.nii\n{cohort}/1.nii\n")
+    arguments = (tmp_path / "list.csv", "-o", tmp_path, *QUICK, "--workers", 1)
+    with batch_process(*arguments, "--timeout", 12) as process:
+        wait_for(lambda: scorers(process))[0].send_signal(how)
+        assert process.wait(90) == 1
+    failed, scored = sorted(rows_of(tmp_path), key=lambda row: row["status"])
+    assert (failed["status"], scored["status"]) == ("failed", "scored")
+    assert reason in failed["reason"]
+    assert cli("batch", *arguments).returncode == 0
+
+
+def test_a_separate_scheduler_that_loses_a_worker_gives_the_same_table(cohort, unbroken, tmp_path):
+    address, quiet = (
+        f"tcp://127.0.0.1:{free_port()}",
+        {"stderr": subprocess.DEVNULL, "cwd": tmp_path},
+    )
+    dask, local = (
+        [sys.executable, "-m", "dask"],
+        ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    worker = [
+        *dask,
+        "worker",
+        address,
+        "--nthreads",
+        1,
+        "--no-nanny",
+        "--host",
+        "127.0.0.1",
+        *local,
+    ]
+    with (
+        running(*dask, "scheduler", "--host", address, *local, **quiet),
+        running(*worker, **quiet) as doomed,
+        running(*worker, **quiet),
+        batch_process(cohort, "-o", tmp_path, *QUICK, "--scheduler", address) as process,
+    ):
+        wait_for(lambda: scorers(doomed) and finished(tmp_path))
+        doomed.kill()
+        assert process.wait(120) == 0
+    assert rows_of(tmp_path) == rows_of(unbroken)
+
+
+def test_changed_input_or_settings_are_scored_again(cohort, tmp_path):
+    (root := tmp_path / "in").mkdir()
+    for name in ("0.nii", "1.nii"):
+        shutil.copy(cohort / name, root)
+    out = root / "results"
+    first, before = cacscore.batch(root, out, workers=1), finished(out)
+    shutil.copy(cohort / "0.nii", root / "1.nii")
+    assert cacscore.batch(root, out).agatston.tolist() == [first.agatston[0]] * 2
+    assert len(before.items() & finished(out).items()) == 1
+    assert cacscore.batch(root, out, workers=1, threshold_hu=200).threshold_hu.tolist() == [
+        200,
+        200,
+    ]
+
+
+def test_discovery_goes_by_study_and_not_by_folder(tmp_path):
+    def study(number, **attributes):
+        return slices_of(
+            small_scan((4, 8, 8)),
+            **{"StudyInstanceUID": f"1.2.{number}", "PatientID": str(number)} | attributes,
+        )
+
+    save(study(1), tmp_path / "flat", "a{}")
+    save(study(2), tmp_path / "flat", "b{}")
+    save(study(3), tmp_path / "spread", "{0}/image")
+    for folder in ("x", "y"):
+        save(study(4, StudyInstanceUID=None, PatientID=None), tmp_path / "anonymous" / folder)
+    save(study(5), tmp_path / os.fsdecode(b"caf\xe9"))
+    cut = save(study(6), tmp_path / "cut") / "000.dcm"
+    cut.write_bytes(cut.read_bytes()[:300])
+    for name in ("a.zip", "b.nii.gz", "notes.txt"):
+        (tmp_path / name).touch()
+    entries = discover(tmp_path, TEMPLATE, tmp_path / "out")
+    assert {entry.name: len(entry.job.files or ()) for entry in entries} == {
+        "a.zip": 0, "b.nii.gz": 0, "flat/a0": 4, "flat/b0": 4, "spread": 4,
+        "anonymous/x": 4, "anonymous/y": 4, "caf\\xe9": 4, "cut": 4,
+    }  # fmt: skip
+    assert len({entry.folder for entry in entries}) == 9
+    assert set(cacscore.batch(tmp_path, tmp_path / "out", workers=1).status) == {"refused"}
+
+
+def patients(path):
+    jobs = [entry.job for entry in read_manifest(path, TEMPLATE)]
+    return [
+        (
+            job.path.relative_to(path.parent).as_posix(),
+            job.settings.age,
+            job.settings.sex,
+            job.settings.risk_factors.smoker,
+        )
+        for job in jobs
+    ]
+
+
+PATIENTS = [("a/1", 61.5, "male", True), ("b.nii", None, "female", None)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,age,sex,smoker\na/1,61.5,male,yes\nb.nii,,female,\n",
+        "\ufeffOur cohort\r\n\r\nPath;Age (years);GENDER;Smoker;\r\na\\1;61,5;M;1\r\n;;;\r\n b.nii ;NA;f;\r\n",
+        'note\tFile\tsex\tage\tsmoking\n"x\ty"\ta/1\tMale\t61.5\tTRUE\n\tb.nii\tF\n',
+    ],
+)
+def test_manifests_as_people_save_them(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text, encoding="utf-8")
+    assert patients(tmp_path / "list.csv") == PATIENTS
+
+
+def test_an_excel_manifest(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Notes"])
+    sheet = workbook.create_sheet()
+    for row in (
+        ["Our cohort"],
+        [],
+        ["Path", "Age", "Sex", "Smoker"],
+        ["a/1", 61.5, "M", True],
+        [],
+        ["b.nii", None, "F"],
+    ):
+        sheet.append(row)
+    workbook.save(tmp_path / "list.xlsx")
+    assert patients(tmp_path / "list.xlsx") == PATIENTS
+
+
+def test_a_bad_row_is_refused_alone_and_no_name_steers_a_path(tmp_path, heart_file):
+    rows = [f"../../up,{heart_file},50,m", f"../../up,{heart_file},50,1", "=1+1,absent,,"]
+    (tmp_path / "list.csv").write_text("\n".join(["id,path,age,sex", *rows]))
+    table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", gated=True, kvp=120)
+    assert table.status.tolist() == ["scored", "refused", "refused"]
+    assert "line 3: column sex" in table.reason[1]
+    assert table.hoff_band[0] == "75th to 90th"
+    assert rows_of(tmp_path / "out")[2]["scan"] == "'=1+1"
+    assert len(list((tmp_path / "out" / "scans").iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (b"age\n4", "column named path"),
+        (b"path\ncaf\xe9", "UTF-8"),
+        (b"path,sex,gender\na,m,f", "both"),
+    ],
+)
+def test_a_manifest_that_cannot_be_understood(tmp_path, content, named):
+    (tmp_path / "list.csv").write_bytes(content)
+    with refused("bad-table", named):
+        read_manifest(tmp_path / "list.csv", TEMPLATE)

@@ -1,0 +1,175 @@
+"""The HTML report, the PDF and the DICOM objects."""
+
+import re
+import subprocess
+from dataclasses import replace
+
+import highdicom
+import nibabel
+import numpy as np
+import pytest
+from pydicom import dcmread
+from pypdf import PdfReader
+
+import cacscore
+from cacscore.simulation.calcium import random_calcium
+from tests.support.data import save_array
+from tests.support.dicom import STUDY_UID, as_enhanced, save, slices_of
+from tests.support.hearts import in_thin_slices, make_heart, template
+from tests.support.programs import program
+
+EVERYTHING = "json,mask,report,pdf,dicom"
+HEADER = {
+    "SpecificCharacterSet": "ISO_IR 100",
+    "PatientName": "Müller^Secret",
+    "PatientBirthDate": "19550612",
+    "PatientSex": "F",
+    "PatientID": "<b>&7",
+    "AccessionNumber": "A123",
+    "SeriesDescription": "<script>x</script>",
+}
+
+
+def scored(folder, datasets, **options):
+    return folder, cacscore.score(
+        save(datasets, folder / "scan"), folder, outputs=EVERYTHING, **options
+    )
+
+
+@pytest.fixture(
+    scope="module", params=["zero", "small", "heavy, thin and anonymised", "enhanced", "real"]
+)
+def case(request, tmp_path_factory, heart_scan):
+    folder, rng = tmp_path_factory.mktemp("report"), np.random.default_rng(0)
+    if request.param == "real":
+        return folder, cacscore.score(
+            request.getfixturevalue("philips"), folder, outputs=EVERYTHING
+        )
+    if request.param == "enhanced":
+        return scored(folder, [as_enhanced(slices_of(heart_scan[0], **HEADER)[::-1])])
+    if request.param.startswith("heavy"):
+        heavy = make_heart(
+            [each for _ in range(8) for each in random_calcium(rng, template().tracing)]
+        )[0]
+        anonymous = dict.fromkeys(
+            ("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID", "PatientID")
+        )
+        return scored(folder, slices_of(in_thin_slices(heavy, 2), **anonymous))
+    return scored(folder, slices_of(make_heart(calcium=request.param == "small")[0], **HEADER))
+
+
+def pdf_text(folder):
+    return " ".join(page.extract_text() for page in PdfReader(folder / "report.pdf").pages)
+
+
+def test_reports_show_the_score_and_every_lesion_and_need_no_network(case):
+    folder, result = case
+    page = (folder / "report.html").read_text()
+    for text in (page, pdf_text(folder)):
+        assert f"Agatston score {result.total.agatston:.1f}" in text
+        assert "not a medical device" in text
+        assert ("(estimate)" in text or "estimate)" in text) == result.estimate
+    assert page.count('alt="Lesion ') == len(result.lesions)
+    assert ("percentile curves" in page) == bool(result.risk.hoff_band)
+    assert not re.search(r'(src|href)="(?!data:)|url\(|<script', page)
+    assert len(PdfReader(folder / "report.pdf").pages) == (2 if result.lesions else 1)
+
+
+def test_reports_identify_the_study_but_not_the_person(tmp_path, heart_scan):
+    folder, _ = scored(tmp_path, slices_of(heart_scan[0], **HEADER))
+    page, text = (folder / "report.html").read_text(), pdf_text(folder)
+    assert "&lt;b&gt;&amp;7" in page
+    assert "<b>&7" in text
+    for each in (page, text, (folder / "result.json").read_text()):
+        assert "A123" in each
+        assert "2020-01-31" in each
+        assert "Secret" not in each
+        assert "19550612" not in re.sub(r"data:\S+", "", each)
+    assert dcmread(folder / "dicom" / "cacscore-seg.dcm").PatientName == "Müller^Secret"
+    cacscore.score(folder / "scan", folder, show_name=True)
+    assert "Müller" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_dciodvfy_finds_no_error_and_dsrdump_reads_the_report(case):
+    paths = sorted((case[0] / "dicom").glob("*.dcm"))
+    assert len(paths) == 4
+    assert {dcmread(path).StudyInstanceUID for path in paths} == {
+        case[1].scan.study_uid or dcmread(paths[0]).StudyInstanceUID
+    }
+    for path in paths:
+        findings = subprocess.run(
+            [program("dciodvfy"), path], capture_output=True, text=True, errors="replace"
+        ).stderr
+        assert findings
+        assert not re.findall(r"Error.*", findings)
+    dump = subprocess.run(
+        [program("dsrdump"), paths[2]], capture_output=True, text=True, check=True
+    ).stdout
+    assert f'"Coronary artery calcium score")="{round(case[1].total.agatston, 2)}"' in dump
+    assert "UNVERIFIED" in dump
+
+
+def test_the_report_holds_every_vessels_figures(case):
+    folder, result = case
+    report = highdicom.sr.srread(folder / "dicom" / "cacscore-sr.dcm").content
+    groups = {group.tracking_identifier: group for group in report.get_image_measurement_groups()}
+    for name, score in {"total": result.total, **result.vessels}.items():
+        if name != "LM_LAD":
+            found = {each.name.value: each.value for each in groups[name].get_measurements()}
+            expected = {
+                "450360000": score.agatston,
+                "122660": score.volume_mm3,
+                "122661": score.mass_mg,
+                "246206008": score.lesion_count,
+            }
+            assert found == pytest.approx(expected, abs=0.006)
+
+
+def test_the_segmentation_read_back_equals_the_mask(case):
+    segmentation, mask = (
+        dcmread(case[0] / "dicom" / "cacscore-seg.dcm"),
+        nibabel.load(case[0] / "calcium.nii.gz"),
+    )
+    labels = {label.key: label for label in cacscore.labels.Label}
+    found = np.zeros(mask.shape, np.uint8)
+    for pixels, frame in zip(
+        segmentation.pixel_array, segmentation.PerFrameFunctionalGroupsSequence, strict=True
+    ):
+        position = np.multiply(frame.PlanePositionSequence[0].ImagePositionPatient, (-1, -1, 1))
+        column, row, index = np.rint(
+            nibabel.affines.apply_affine(np.linalg.inv(mask.affine), position)
+        ).astype(int)
+        group = frame if "SegmentIdentificationSequence" in frame else segmentation.SharedFunctionalGroupsSequence[0]
+        segment = segmentation.SegmentSequence[
+            group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1
+        ]
+        assert column == row == 0
+        found[..., index][pixels.T > 0] = labels[segment.SegmentLabel]
+    np.testing.assert_array_equal(found, mask.dataobj)
+
+
+def test_the_encapsulated_pdf_is_the_pdf(case):
+    document = dcmread(case[0] / "dicom" / "cacscore-pdf.dcm")
+    assert (
+        document.EncapsulatedDocument[: document.EncapsulatedDocumentLength]
+        == (case[0] / "report.pdf").read_bytes()
+    )
+
+
+def test_the_users_own_files_in_the_output_folder_are_left_alone(tmp_path, heart_scan):
+    scan, truth = heart_scan
+    save(slices_of(replace(scan)), tmp_path / "dicom")
+    (tmp_path / "report.pdf").write_text("theirs")
+    mask = save_array(truth.values, scan.grid, tmp_path / "mask.nii")
+    for outputs in ("json,dicom", "json"):
+        result = cacscore.score(
+            tmp_path / "dicom", tmp_path, mask=mask, mask_labels="cacscore", outputs=outputs
+        )
+    assert result.scan.study_uid == STUDY_UID
+    assert len(list((tmp_path / "dicom").iterdir())) == len(scan.hu)
+    assert (tmp_path / "report.pdf").read_text() == "theirs"
+
+
+def test_dicom_output_needs_dicom_input(tmp_path, heart_file):
+    with pytest.raises(cacscore.UsageError, match="needs DICOM input"):
+        cacscore.score(heart_file, tmp_path, outputs="json,dicom")

@@ -1,0 +1,258 @@
+"""The review page in a real browser, and what it leaves on disk."""
+
+import http.client
+import json
+import shutil
+from urllib.parse import urlsplit
+
+import nibabel
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from pydicom import dcmread
+
+import cacscore
+from cacscore.datasets.layouts import find_cases
+from cacscore.labels import HardwareKind, Label
+from cacscore.review.selection import Selection, selected_voxels
+from cacscore.review.session import Session
+from tests.support.browser import chromium, reviewing
+from tests.support.data import as_scan, save_array
+from tests.support.dicom import save, slices_of
+from tests.support.programs import serving
+
+LAD, RCA, MISSED = (2, 13, 13), (4, 42, 12), (3, 22, 44)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def out(tmp_path):
+    """The LAD scores 2 x 16 x 2 over two slices and the RCA 4 x 4. A missed lesion would score 9."""
+    hu, values = np.full((6, 60, 60), -60), np.zeros((6, 60, 60), np.uint8)
+    hu[1:3, 10:18, 10:18], values[1:3, 10:18, 10:18] = 250, Label.LAD
+    hu[4, 40:44, 10:14], values[4, 40:44, 10:14] = 450, Label.RCA
+    hu[3, 20:26, 40:46] = 150
+    scan = as_scan(hu)
+    save(slices_of(scan, PatientID="<img src=x>", PatientName="Secret^Name"), tmp_path / "scan")
+    save_array(values, scan.grid, tmp_path / "mask.nii")
+    score(tmp_path / "out")
+    return tmp_path / "out"
+
+
+def score(out, **options):
+    return cacscore.score(
+        out.parent / "scan",
+        out,
+        mask=out.parent / "mask.nii",
+        mask_labels="cacscore",
+        outputs="json,mask,report,dicom",
+        **options,
+    )
+
+
+def edit(out, voxel, label, hardware=None):
+    session = Session(out)
+    voxels = selected_voxels(session.scored, Selection(slice=voxel[0], point=voxel[1:]))
+    session.edit(voxels, label, hardware, "Tester")
+    return session
+
+
+def test_relabel_add_remove_split_undo_save_and_reload(browser, out):
+    first_report = dcmread(out / "dicom" / "cacscore-sr.dcm")
+    with reviewing(browser, out) as review:
+        expect(review.page.locator("#identity")).to_contain_text("<img src=x>")
+        review.shows(LAD=64, RCA=16, total=80)
+        review.click(RCA)
+        review.press("3")
+        review.shows(RCA=0, LCX=16, total=80)
+        review.click(MISSED)
+        review.page.click("#choices >> text=Left main")
+        review.shows(LM=9, total=89)
+        review.click(RCA)
+        review.press("Delete")
+        review.shows(LCX=0, total=73)
+        review.press("u")
+        review.shows(LCX=16, total=89)
+        review.draw(2, [(8, 8), (8, 11.5), (20, 11.5), (20, 8)])
+        review.press("5")
+        review.shows(LAD=56, ascending_aorta=8, total=81)
+        review.page.check("#through")
+        review.draw(2, [(8, 15.5), (8, 20), (20, 20), (20, 15.5)])
+        review.press("1")
+        review.shows(LAD=40, LM=25, total=81)
+        assert cacscore.read_result(out / "result.json").total.agatston == pytest.approx(80)
+        review.press("Control+s")
+        expect(review.page.locator("#status")).to_contain_text("Reviewed by Tester")
+        review.page.reload()
+        review.shows(LM=25, LAD=40, LCX=16, RCA=0, total=81)
+
+    result = cacscore.read_result(out / "result.json")
+    assert (result.total.agatston, result.review.automatic_total.agatston) == pytest.approx(
+        (81, 80)
+    )
+    assert (result.review.state, result.review.edit_count) == ("reviewed", 4)
+    assert "Agatston score 81.0" in (out / "report.html").read_text()
+    assert np.unique(nibabel.load(out / "calcium.nii.gz").dataobj).tolist() == [0, 1, 2, 3, 5]
+    record = json.loads((out / "review.json").read_text())
+    assert [each["action"] for each in record["log"]] == [
+        "relabel",
+        "add",
+        "remove",
+        "undo",
+        "split",
+        "split",
+        "save",
+    ]
+    assert record["automatic"]["total"]["agatston"] == pytest.approx(80)
+    assert "Secret" not in json.dumps(record)
+    report = dcmread(out / "dicom" / "cacscore-sr.dcm")
+    assert (first_report.VerificationFlag, report.VerificationFlag) == ("UNVERIFIED", "VERIFIED")
+    assert report.VerifyingObserverSequence[0].VerifyingObserverName.family_name == "Tester"
+    earlier = (
+        report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
+    )
+    assert earlier.ReferencedSOPInstanceUID == first_report.SOPInstanceUID
+
+
+def test_edits_survive_a_killed_server(browser, out):
+    with reviewing(browser, out) as review:
+        review.click(LAD)
+        review.press("0")
+        review.shows(total=16)
+        review.server.kill()
+    assert "Unsaved review edits" in score(out).warnings[-1]
+    with reviewing(browser, out) as review:
+        review.shows(total=16)
+        expect(review.page.locator("#status")).to_contain_text("Unsaved")
+
+
+def test_a_stale_window_cannot_edit_what_it_does_not_show(browser, out):
+    with reviewing(browser, out) as review:
+        edit(out, RCA, 0)
+        review.click(LAD)
+        expect(review.page.locator("#message")).to_contain_text("another window")
+        review.shows(total=64)
+
+
+def test_scrolling_zooming_windowing_and_the_overlay_change_the_picture(browser, out):
+    with reviewing(browser, out) as review:
+        page, pictures = review.page, set()
+        review.go_to(2)
+        page.hover("#image")
+        for change in (
+            lambda: None,
+            lambda: review.press("o"),
+            lambda: review.press("+"),
+            lambda: page.select_option("#window", label="Metal"),
+            lambda: (page.mouse.wheel(0, -100), page.wait_for_selector("#image[data-slice='3']")),
+            lambda: review.press("b"),
+        ):
+            change()
+            pictures.add(page.locator("#image").screenshot())
+        assert len(pictures) == 6
+
+
+def test_in_a_batch_the_most_doubtful_comes_first_and_a_key_steps_through(
+    browser, tmp_path, heart_scan
+):
+    from cacscore.simulation.hardware import metal_tube
+    from tests.support.data import save_scan
+    from tests.support.hearts import make_heart, template
+
+    tube = metal_tube(
+        np.random.default_rng(0),
+        template().tracing.coronaries[Label.RCA][0][50:66],
+        diameter_mm=3,
+        mean_hu=1100,
+    )
+    (tmp_path / "in").mkdir()
+    save_scan(heart_scan[0], tmp_path / "in" / "a.nii")
+    save_scan(make_heart([tube])[0], tmp_path / "in" / "b.nii")
+    cacscore.batch(tmp_path / "in", tmp_path / "out", workers=1)
+    with reviewing(browser, tmp_path / "out") as review:
+        expect(review.page.locator("#scans option").first).to_contain_text("b-nii")
+        review.press("n")
+        expect(review.page.locator("#lesions [aria-current=true]")).to_contain_text(
+            "possible stent"
+        )
+        review.press("8")
+        expect(review.page.locator("#headline")).to_contain_text("incomplete")
+        expect(review.page.locator("tr[data-key=RCA]")).to_contain_text("coronary stent")
+        review.page.click("#save")
+        expect(review.page.locator("#message")).to_have_text("Saved")
+    assert ",reviewed," in (tmp_path / "out" / "scores.csv").read_text()
+    table = cacscore.batch(tmp_path / "in", tmp_path / "out", workers=1, min_area_mm2=0.9)
+    assert table.review_state.tolist() == ["unreviewed", "reviewed"]
+    assert table.complete.tolist() == [True, False]
+
+
+def test_a_later_run_keeps_the_review_and_takes_new_options(out):
+    edit(out, RCA, 0).save("Tester")
+    result = score(out, age=60, sex="male")
+    assert (result.total.agatston, result.review.state, result.risk.age) == (
+        pytest.approx(64),
+        "reviewed",
+        60,
+    )
+
+
+def test_another_scan_cannot_take_a_reviewed_folder(out, heart_file):
+    edit(out, RCA, 0).save("Tester")
+    before = {path: path.read_bytes() for path in out.rglob("*.*")}
+    with pytest.raises(cacscore.UsageError, match="another scan"):
+        cacscore.score(heart_file, out)
+    assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
+
+
+def test_hardware_can_be_marked_and_unmarked(out):
+    assert edit(out, LAD, Label.HARDWARE, HardwareKind.STENT).scored.result.incomplete
+    result = edit(out, LAD, Label.LAD).scored.result
+    assert (result.total.agatston, result.incomplete, result.hardware) == (
+        pytest.approx(80),
+        (),
+        (),
+    )
+
+
+def test_only_saved_labels_are_training_data(out):
+    edit(out, MISSED, Label.LCX).save("Tester")
+    edit(out, LAD, 0)
+    (case,) = find_cases(out.parent)
+    values = case.read_labels(case.read_scan()).values
+    assert [values[voxel] for voxel in (LAD, RCA, MISSED)] == [2, 4, 3]
+
+
+def test_a_scan_that_has_moved(out):
+    moved = shutil.move(out.parent / "scan", out.parent / "moved")
+    with pytest.raises(cacscore.RefusedError, match="--input"):
+        Session(out)
+    assert Session(out, moved).scored.result.total.agatston == pytest.approx(80)
+
+
+def test_the_server_wants_its_token_its_host_and_its_origin(out):
+    with serving("review", out, "--no-browser") as (_, address):
+        url = urlsplit(address)
+
+        def status(path, body=None, **headers):
+            connection = http.client.HTTPConnection(url.netloc)
+            connection.request("POST" if body else "GET", path, body, headers)
+            code = connection.getresponse().status
+            connection.close()
+            return code
+
+        own, command = f"http://{url.netloc}", json.dumps({"version": 0, "reviewer": "a"})
+        assert url.hostname == "127.0.0.1"
+        assert status(f"{url.path}scans/0") == 200
+        assert status("/scans/0") == status("/wrong/scans/0") == 403
+        assert status(f"{url.path}scans/0", Host="example.test") == 403
+        assert status(f"{url.path}scans/0/save", command, Origin="http://example.test") == 403
+        assert status(f"{url.path}scans/0/save", command) == 403
+        assert status(f"{url.path}scans/0/edit", "{", Origin=own) == 400
+        assert status(f"{url.path}scans/0/slices/99") == status(f"{url.path}scans/7") == 404
+        assert not (out / "review.json").exists()
+        assert status(f"{url.path}scans/0/save", command, Origin=own) == 200
