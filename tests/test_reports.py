@@ -139,7 +139,11 @@ def test_the_segmentation_read_back_equals_the_mask(case):
         column, row, index = np.rint(
             nibabel.affines.apply_affine(np.linalg.inv(mask.affine), position)
         ).astype(int)
-        group = frame if "SegmentIdentificationSequence" in frame else segmentation.SharedFunctionalGroupsSequence[0]
+        group = (
+            frame
+            if "SegmentIdentificationSequence" in frame
+            else segmentation.SharedFunctionalGroupsSequence[0]
+        )
         segment = segmentation.SegmentSequence[
             group.SegmentIdentificationSequence[0].ReferencedSegmentNumber - 1
         ]

@@ -62,4 +62,6 @@ class UsageError(ValueError):
 
 def printable(text: str) -> str:
     """One line, without the control characters or broken bytes that a header or a name can hold."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())

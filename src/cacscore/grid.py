@@ -119,10 +119,14 @@ class Grid:
 
 def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:
     """The smallest box round a mask, widened by `margin` voxels. It is empty for an empty mask."""
-    in_plane = np.asarray(mask.any(axis=0))
-    occupied = [mask.any(axis=(1, 2)), in_plane.any(axis=1), in_plane.any(axis=0)]
+    if not mask.size:
+        return (slice(0, 0),) * 3
+    # `max` runs on whole vectors of bytes, and `any` one element at a time.
+    as_bytes = mask.view(np.uint8) if mask.dtype == bool else mask
+    in_plane = as_bytes.max(axis=0)
     if not in_plane.any():
         return (slice(0, 0),) * 3
+    occupied = [as_bytes.max(axis=(1, 2)), in_plane.max(axis=1), in_plane.max(axis=0)]
     return tuple(
         slice(max(int(at[0] - extra), 0), min(int(at[-1] + extra) + 1, size))
         for at, extra, size in zip(

@@ -30,9 +30,9 @@ class Regions:
 
     def sum(self, values: Array) -> Array:
         """Values `[n]` or `[n, c]`, one row for each voxel, summed over each region."""
-        sums = np.zeros((self.count, *values.shape[1:]))
-        np.add.at(sums, self.ids, values)
-        return sums
+        if values.ndim > 1:
+            return np.column_stack([self.sum(column) for column in values.T])
+        return np.bincount(self.ids, values).astype(float)
 
     def mean(self, values: Array) -> Array:
         return np.asarray((self.sum(values).T / self.sizes).T)
@@ -103,6 +103,6 @@ def _regions(volume: Array, connected_as: Array, connectivity: int) -> Regions:
         return Regions(np.empty((0, 3), int), np.empty(0, int))
     neighbours = cast(Literal[4, 6, 8, 26], connectivity)
     numbered = cc3d.connected_components(connected_as, connectivity=neighbours).ravel()
-    flat = np.flatnonzero(volume)
+    flat = np.flatnonzero(volume != 0)
     voxels = np.column_stack(np.unravel_index(flat, volume.shape))
     return Regions(voxels, numbered[flat].astype(int) - 1)

@@ -12,10 +12,12 @@ from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
 from cacscore.methods.verdicts import make_labels
+from cacscore.morphology import dilate
 from cacscore.scoring.regions import Regions
 
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.
 _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
+_SURE_LOGIT = 6
 
 
 class NetworkMethod:
@@ -55,13 +57,17 @@ class NetworkMethod:
 def _sample_softmax(logits: Array, indices: Array) -> Array:
     """`[n, class]` probabilities, interpolated linearly at fractional `indices`."""
     indices = np.clip(indices, 0, np.subtract(logits.shape[1:], 1 + 1e-3))
-    low = indices.astype(int)
     sampled = np.zeros((len(indices), len(logits)), np.float32)
+    # Nearly all candidates are bone, where every neighbour is surely of class 0.
+    unsure = dilate(logits[1:].max(axis=0) - logits[0] > -_SURE_LOGIT, 1)[*indices.astype(int).T]
+    sampled[~unsure, 0] = 1
+    indices = indices[unsure]
+    low = indices.astype(int)
     for corner in product((0, 1), repeat=3):
         weights = np.prod(1 - np.abs(low + corner - indices), axis=1)
         at_corner = logits[:, *(low + corner).T]
         odds = np.exp(at_corner - at_corner.max(axis=0))
-        sampled += (odds * (weights / odds.sum(axis=0)).astype(np.float32)).T
+        sampled[unsure] += (odds * (weights / odds.sum(axis=0))).T
     return sampled
 
 

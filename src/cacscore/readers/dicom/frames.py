@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from cacscore import limits
 from cacscore.errors import RefusedError
@@ -63,21 +63,23 @@ def read_contents(files: Iterable[File]) -> Contents:
                 dataset = read_dataset(file, list(TAGS.values()))
                 if dataset is None:
                     continue
-                series_uid = Header(dataset).text("SeriesInstanceUID")
-                if kind := _other_kind(dataset):
+                header = Header(dataset)
+                series_uid = header.text("SeriesInstanceUID")
+                if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
-                    contents.frames += _frames(file, dataset, series_uid)
+                    contents.frames += _frames(file, header, series_uid)
         except RefusedError as error:
             contents.damaged.append(Damaged(file, series_uid, error))
         limits.check_file_count(len(contents.frames))
     return contents
 
 
-def _other_kind(dataset: Dataset) -> str | None:
+def _other_kind(header: Header) -> str | None:
     """What the file holds, unless it is or may be a CT slice."""
-    header = Header(dataset)
-    sop_class = dataset.file_meta.get("MediaStorageSOPClassUID") or header.text("SOPClassUID")
+    sop_class = header.dataset.file_meta.get("MediaStorageSOPClassUID") or header.text(
+        "SOPClassUID"
+    )
     if not header.values("Rows") and any(ct.startswith(sop_class or "") for ct in CT_CLASSES):
         raise ValueError("it ends within its header")
     modality = header.text("Modality")
@@ -95,8 +97,8 @@ def _other_kind(dataset: Dataset) -> str | None:
     return "screenshots" if header.values("Rows") else "files without an image"
 
 
-def _frames(file: File, dataset: Dataset, series_uid: str | None) -> list[Frame]:
-    first = Header(dataset)
+def _frames(file: File, first: Header, series_uid: str | None) -> list[Frame]:
+    dataset = first.dataset
     count = int(first.number("NumberOfFrames") or 1)
     shape = tuple(int(first.numbers(side, 1)[0]) for side in ("Rows", "Columns"))
     limits.check_shape((count, *shape))

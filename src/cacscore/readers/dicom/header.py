@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.datadict import tag_for_keyword
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from cacscore.errors import printable
 
@@ -25,12 +25,13 @@ _KEYWORDS = """
     TemporalPositionIdentifier TemporalPositionIndex TriggerTime
 """
 # Only these are parsed, which halves the time a folder takes to list.
-TAGS = {keyword: tag_for_keyword(keyword) or 0 for keyword in _KEYWORDS.split()}
+TAGS = {keyword: Tag(keyword) for keyword in _KEYWORDS.split()}
 
 
 class Header:
     def __init__(self, dataset: Dataset, frame: int = 0) -> None:
         self.dataset = dataset
+        self._found: dict[str, list[Any]] = {}
         self._places = [
             *_macros(dataset, "PerFrameFunctionalGroupsSequence", frame),
             *_macros(dataset, "SharedFunctionalGroupsSequence", 0),
@@ -39,7 +40,11 @@ class Header:
 
     def values(self, keyword: str) -> list[Any]:
         """Empty where the attribute is absent or blank."""
-        tag = TAGS[keyword]
+        if keyword not in self._found:
+            self._found[keyword] = self._look_up(TAGS[keyword])
+        return self._found[keyword]
+
+    def _look_up(self, tag: int) -> list[Any]:
         for place in self._places:
             if tag in place and not (element := place[tag]).is_empty:
                 value = element.value
