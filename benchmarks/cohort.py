@@ -54,9 +54,8 @@ def resume(folder):
     seconds, samples = run(root, folder / "unbroken", 2)
     print(f"500 scans on 2 workers: {seconds:.0f} s")
     for start in range(0, 500, 100):
-        print(
-            f"scans {start} to {start + 100}: peak {max(mb for n, mb in samples if start <= n < start + 100):.0f} MB"
-        )
+        peak = max(megabytes for done, megabytes in samples if start <= done < start + 100)
+        print(f"scans {start} to {start + 100}: peak {peak:.0f} MB")
     for kill_at in (100, 250, 400, None):
         run(root, folder / "broken", 2, kill_at)
     for name in ("scores.csv", "lesions.csv"):

@@ -1,4 +1,4 @@
-"""Times the review page on a gated scan, from the key to the next frame: python -m benchmarks.review"""
+"""Times the review page from a key to the next frame: python -m benchmarks.review"""
 
 import statistics
 import tempfile
@@ -15,7 +15,8 @@ TIMED = """([key, selector]) => new Promise((resolve) => {
     observer.disconnect();
     requestAnimationFrame(() => resolve(performance.now() - started));
   });
-  observer.observe(document.querySelector(selector), { attributeFilter: ["data-slice", "data-version"] });
+  const attributeFilter = ["data-slice", "data-version"];
+  observer.observe(document.querySelector(selector), { attributeFilter });
   document.dispatchEvent(new KeyboardEvent("keydown", { key }));
 })"""
 

@@ -231,7 +231,8 @@ PATIENTS = [("a/1", 61.5, "male", True), ("b.nii", None, "female", None)]
     "text",
     [
         "path,age,sex,smoker\na/1,61.5,male,yes\nb.nii,,female,\n",
-        "\ufeffOur cohort\r\n\r\nPath;Age (years);GENDER;Smoker;\r\na\\1;61,5;M;1\r\n;;;\r\n b.nii ;NA;f;\r\n",
+        "\ufeffOur cohort\r\n\r\nPath;Age (years);GENDER;Smoker;\r\n"
+        "a\\1;61,5;M;1\r\n;;;\r\n b.nii ;NA;f;\r\n",
         'note\tFile\tsex\tage\tsmoking\n"x\ty"\ta/1\tMale\t61.5\tTRUE\n\tb.nii\tF\n',
     ],
 )
@@ -274,6 +275,7 @@ def test_a_bad_row_is_refused_alone_and_no_name_steers_a_path(tmp_path, heart_fi
         (b"age\n4", "column named path"),
         (b"path\ncaf\xe9", "UTF-8"),
         (b"path,sex,gender\na,m,f", "both"),
+        (b'path,note\na,"x\nb,y', "never closed"),
     ],
 )
 def test_a_manifest_that_cannot_be_understood(tmp_path, content, named):

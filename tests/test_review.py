@@ -32,7 +32,7 @@ def browser():
 
 @pytest.fixture
 def out(tmp_path):
-    """The LAD scores 2 x 16 x 2 over two slices and the RCA 4 x 4. A missed lesion would score 9."""
+    """The LAD scores 64 over two slices and the RCA 16. A missed lesion would score 9."""
     hu, values = np.full((6, 60, 60), -60), np.zeros((6, 60, 60), np.uint8)
     hu[1:3, 10:18, 10:18], values[1:3, 10:18, 10:18] = 250, Label.LAD
     hu[4, 40:44, 10:14], values[4, 40:44, 10:14] = 450, Label.RCA

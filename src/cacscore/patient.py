@@ -14,8 +14,6 @@ _SEXES = {
     "woman": "female",
 }
 _UNKNOWN = ("", "na", "n/a", "nan", "null", "none", "unknown", "u", "o", "other", "-", "?")
-_AGE = re.compile(r"(\d{1,3}(?:[.,]\d+)?) ?(?:y|yrs?|years?)?")
-_MAX_AGE = 120
 
 
 ETHNICITIES = ("white", "black", "hispanic", "chinese", "other")
@@ -89,9 +87,8 @@ def parse_sex(text: str) -> str | None:
 
 
 def parse_age(text: str) -> float | None:
-    word = text.strip().lower()
-    if word in _UNKNOWN:
-        return None
-    if not (match := _AGE.fullmatch(word)) or (age := float(match[1].replace(",", "."))) > _MAX_AGE:
-        raise UsageError(f"The age must be a number of years up to {_MAX_AGE}, not {text!r}")
-    return age or None
+    """A placeholder such as 999 passes. It gives no percentile, and the result says why."""
+    try:
+        return parse_number(re.sub(r"(?i)(?<=\d) ?(y|yrs?|years?)$", "", text.strip())) or None
+    except UsageError:
+        raise UsageError(f"The age must be a number of years, not {text!r}") from None

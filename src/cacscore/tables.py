@@ -18,6 +18,7 @@ from cacscore.readers.damage import refusing_damage
 MAX_BYTES = 64 * 2**20
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 20
+_END = "\uffff"
 
 Lines = Iterator[tuple[int, list[str]]]
 
@@ -72,7 +73,8 @@ def _sheets(path: Path) -> Iterator[Lines]:
 
 def _splittings(path: Path) -> Iterator[Lines]:
     """The text cut at each separator in turn. The right one is that which shows the header."""
-    text = _read_text(path)
+    # A quote that never closes swallows the rows after it, and with them this last one.
+    text = f"{_read_text(path)}\n{_END}"
 
     def lines(delimiter: str) -> Lines:
         reader = csv.reader(
@@ -80,7 +82,10 @@ def _splittings(path: Path) -> Iterator[Lines]:
         )
         try:
             for cells in reader:
-                yield reader.line_num, cells
+                if cells and cells[-1].endswith(f"\n{_END}"):
+                    raise csv.Error("a quote is never closed")
+                if cells != [_END]:
+                    yield reader.line_num, cells
         except csv.Error as error:
             raise Row(path.name, reader.line_num, {}).refusal(
                 str(error), "Check its quotes"

@@ -113,7 +113,8 @@ def review_state(result: Result) -> str:
             f"Reviewed by {review.reviewer} on {(review.time or '')[:10]}. "
             f"Before review the score was {number(review.automatic_total.agatston)}."
         )
-    return f"{'From a given mask' if result.provenance.method == 'mask' else 'Automatic result'}, not reviewed."
+    origin = "From a given mask" if result.provenance.method == "mask" else "Automatic result"
+    return f"{origin}, not reviewed."
 
 
 def limits(result: Result) -> list[str]:

@@ -52,7 +52,8 @@ def compare(
     if found.beyond_rescan_variability:
         verdict = "progression" if found.progressed else "no progression"
         terminal.print(
-            f"Square-root rule: {found.square_root_change:+.2f} against {progression.SQUARE_ROOT_STEP}, {verdict}"
+            f"Square-root rule: {found.square_root_change:+.2f} against "
+            f"{progression.SQUARE_ROOT_STEP}, {verdict}"
         )
         side = "beyond" if found.beyond_rescan_variability["agatston"] else "within"
         terminal.print(

@@ -96,7 +96,7 @@ def run_tasks(
 
 
 def _local_cluster(workers: int) -> LocalCluster:
-    """Threads are enough, since each hands its scans to a process. Nothing listens beyond loopback."""
+    """Threads suffice, since each hands its scans to a process. It listens only on loopback."""
     return LocalCluster(
         n_workers=1,
         threads_per_worker=workers,

@@ -67,7 +67,7 @@ class Tls:
 
 @dataclass(frozen=True, kw_only=True)
 class NodeConfig:
-    """`template` holds the scoring options. Without a destination, results only stay in the folder."""
+    """`template` holds the scoring options. Without a destination, results stay in the folder."""
 
     folder: Path
     template: Job

@@ -71,7 +71,8 @@ def _write_notice(study: Study, outcome: Outcome) -> None:
     assert source is not None
     sentences = [
         outcome.reason.replace(str(study.images), "The study"),
-        f"This rests on the {len(files)} CT images received by {datetime.fromtimestamp(study.changed_at()):%Y-%m-%d %H:%M}.",
+        f"This rests on the {len(files)} CT images received by "
+        f"{datetime.fromtimestamp(study.changed_at()):%Y-%m-%d %H:%M}.",
     ]
     make_folder((draft / SR_NAME).parent)
     objects = encode_notice(sentences, source, study.key, stale_path(draft, SR_NAME))

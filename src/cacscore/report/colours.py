@@ -1,4 +1,4 @@
-"""One colour for each label, everywhere. They are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""One colour for each label, everywhere. Calcium has Okabe and Ito's, for colour-blind readers."""
 
 from cacscore.labels import Label
 

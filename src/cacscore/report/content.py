@@ -65,9 +65,13 @@ def _settings(result: Result) -> dict[str, str]:
     return {
         "Series": f"{scan.series.name} {scan.description or ''} ({scan.series.reason})",
         "Protocol": f"{scan.protocol.status}{noise}",
-        "Voxels": f"{pixel_mm[0]:.2f} x {pixel_mm[1]:.2f} mm, {scan.geometry.shape[0]} slices every {increment_mm:.3g} mm",
-        "Convention": f"at least {convention.threshold_hu:g} HU and {convention.min_area_mm2:g} mm2, "
-        f"{convention.connectivity}-connected, weights rising at {bounds} HU, volume not interpolated",
+        "Voxels": f"{pixel_mm[0]:.2f} x {pixel_mm[1]:.2f} mm, "
+        f"{scan.geometry.shape[0]} slices every {increment_mm:.3g} mm",
+        "Convention": f"at least {convention.threshold_hu:g} HU and "
+        f"{convention.min_area_mm2:g} mm2, "
+        f"{convention.connectivity}-connected, weights rising at {bounds} HU, "
+        "volume not interpolated",
         "Mass factor": f"{convention.mass_factor:g} mg/(HU cm3), {provenance.mass_factor_source}",
-        "Software": f"cacscore {provenance.version}, {provenance.method}{model}, input {provenance.input_hash[:12]}",
+        "Software": f"cacscore {provenance.version}, {provenance.method}{model}, "
+        f"input {provenance.input_hash[:12]}",
     }

@@ -26,7 +26,7 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def encode_picture(picture: Image.Image) -> tuple[str, bytes]:
-    """The media type and the bytes. Drawings are kept sharp, and CT compresses far better as JPEG."""
+    """The media type and the bytes. Drawings stay sharp, and CT is far smaller as JPEG."""
     stream = io.BytesIO()
     if picture.mode == "P":
         picture.save(stream, "PNG")

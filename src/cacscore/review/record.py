@@ -62,8 +62,8 @@ class Record:
             examination.scan.grid.shape,
         ):
             raise UsageError(
-                f"The output folder holds a review ({RECORD_NAME}) of another scan, or of these slices "
-                "averaged differently. Choose another output folder"
+                f"The output folder holds a review ({RECORD_NAME}) of another scan, or of these "
+                "slices averaged differently. Choose another output folder"
             )
 
     def labels(self, grid: Grid, log: tuple[Edit, ...]) -> Labels:

@@ -53,7 +53,8 @@ def _at_point(scored: Scored, point: Array) -> Array:
     )
     if min(to_label, to_bright) > _SNAP_MM:
         raise UsageError(
-            f"Nothing here reaches {convention.threshold_hu:g} HU over {convention.min_area_mm2:g} mm2"
+            f"Nothing here reaches {convention.threshold_hu:g} HU over "
+            f"{convention.min_area_mm2:g} mm2"
         )
     if to_label <= to_bright:
         # Only hardware runs obliquely from slice to slice. A lesion is 6-connected.
@@ -78,7 +79,7 @@ def _nearest(regions: Regions, point: Array, spacing_mm: Array) -> tuple[float, 
 
 
 def _within_outline(scored: Scored, selection: Selection) -> Array:
-    """Labelled pixels if it holds any, and else bright ones. Through all slices, whole lesions' parts."""
+    """Labelled pixels if it holds any, and else bright ones."""
     scan, values = scored.scan, scored.labels.values
     inside = np.zeros(scan.hu.shape[1:], bool)
     inside[*pixels_within(np.array(selection.outline), inside.shape).T] = True

@@ -93,7 +93,7 @@ class Session:
             folder.write(self.record.saved_version(self._examination, self._job.settings))
 
     def offered_labels(self) -> list[int]:
-        """Only what the result assesses, since one added lesion is not an assessment of the rest."""
+        """Only what the result assesses, since one added lesion does not assess the rest."""
         assessed = self.scored.labels.assessed
         vessels = set(VESSELS) if Label.CORONARY in assessed else set()
         return sorted({0, Label.HARDWARE, *assessed, *vessels})

@@ -129,7 +129,7 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
     for name, result in {"baseline": baseline, "follow-up": followup}.items():
         if result.incomplete:
             warnings.append(
-                f"The {name} is incomplete ({'; '.join(result.incomplete)}), so there is no verdict."
+                f"The {name} is incomplete ({'; '.join(result.incomplete)}): no verdict."
             )
         elif result.estimate:
             warnings.append(f"The {name} is an estimate, and so is the change.")
