@@ -17,6 +17,7 @@ import cacscore
 from cacscore.cohort.discovery import discover
 from cacscore.cohort.manifest import read_manifest
 from cacscore.job import Job
+from cacscore.review.session import Session
 from tests.support.data import cli, refused, save_scan, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import make_heart
@@ -282,3 +283,27 @@ def test_a_manifest_that_cannot_be_understood(tmp_path, content, named):
     (tmp_path / "list.csv").write_bytes(content)
     with refused("bad-table", named):
         read_manifest(tmp_path / "list.csv", TEMPLATE)
+
+
+def test_a_review_follows_its_study_when_the_layout_changes(tmp_path, heart_scan):
+    root, out = tmp_path / "in", tmp_path / "out"
+    save(slices_of(heart_scan[0]), root / "p1" / "a")
+    Session(out / cacscore.batch(root, out).folder[0]).save("Tester")
+    save(slices_of(small_scan(), ImageType=["LOCALIZER"])[:1], root / "p1" / "scout")
+    table = cacscore.batch(root, out)
+    assert (table.scan[0], table.review_state[0]) == ("p1", "reviewed")
+
+
+def test_a_folder_that_another_run_rewrote_is_scored_again(tmp_path, cohort):
+    (tmp_path / "list.csv").write_text(f"Folder,/data\npath,age\n{cohort}/0.nii,999\n")
+    first = cacscore.batch(tmp_path / "list.csv", tmp_path)
+    cacscore.score(cohort / "1.nii", tmp_path / first.folder[0])
+    pandas.testing.assert_frame_equal(cacscore.batch(tmp_path / "list.csv", tmp_path), first)
+    assert first.status.tolist() == ["scored"]
+
+
+def test_the_users_own_table_is_not_overwritten(tmp_path):
+    (tmp_path / "scores.csv").write_text("path\na\n")
+    with pytest.raises(cacscore.UsageError, match="overwritten"):
+        cacscore.batch(tmp_path / "scores.csv", tmp_path)
+    assert (tmp_path / "scores.csv").read_text() == "path\na\n"

@@ -10,6 +10,12 @@ from contextlib import contextmanager
 import pytest
 from pydicom import dcmread
 
+from cacscore import read_result
+from cacscore.isolation import Scorer
+from cacscore.job import Job
+from cacscore.node.config import NodeConfig
+from cacscore.node.scoring import bring_up_to_date
+from cacscore.node.spool import Spool
 from cacscore.review.session import Session
 from tests.support.data import cli, small_scan
 from tests.support.dicom import save, slices_of
@@ -237,3 +243,32 @@ def test_tls_in_both_directions(tmp_path):
             == 0
         )
         wait_for(lambda: len(list(received.iterdir())) == 2)
+
+
+def test_a_review_outlives_corrected_headers_a_late_slice_and_retention(tmp_path, heart_scan):
+    config = NodeConfig(
+        folder=tmp_path, template=Job(path=tmp_path, outputs=("json", "mask", "dicom"))
+    )
+    spool, scorer, datasets = Spool(tmp_path, 1e9), Scorer(2), slices_of(heart_scan[0])
+
+    def receive(images):
+        for path in list(save(images, tmp_path / "sent").glob("*.dcm")):
+            spool.store("study", dcmread(path).SOPInstanceUID, path.read_bytes())
+            path.unlink()
+        (study,) = spool.studies()
+        bring_up_to_date(study, config, scorer)
+        return study, read_result(study.results / "result.json")
+
+    Session(receive(datasets[:-1])[0].results).save("Tester")
+    for dataset in datasets:
+        dataset.AccessionNumber = "corrected"
+    _, result = receive(datasets[:-1])
+    assert (result.scan.accession_number, result.review.state) == ("corrected", "reviewed")
+    study, result = receive(datasets[-1:])
+    assert result.review.state == "unreviewed"
+    assert "review of the earlier report" in words(
+        dcmread(study.results / "dicom" / "cacscore-sr.dcm")
+    )
+    assert spool.remove_if_older(study, 0)
+    assert receive(datasets[:-1])[1].review.state == "reviewed"
+    scorer.close()

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import jsonschema
+import nibabel
 import numpy as np
 import pytest
 
@@ -179,7 +180,9 @@ def test_the_json_follows_the_shipped_schema_and_reads_back(tmp_path, heart_scan
 
 
 def names(path):
-    return sorted(file.name for file in path.iterdir() if file.name != ".job.json")
+    return sorted(
+        file.name for file in path.iterdir() if file.name not in (".job.json", ".result.lock")
+    )
 
 
 def test_a_refused_run_leaves_no_result_and_loses_none(tmp_path, heart_file):
@@ -215,3 +218,32 @@ def test_someone_elses_mask_is_never_overwritten(tmp_path, heart_scan, heart_fil
         cacscore.score(heart_file, tmp_path)
     cacscore.score(heart_file, tmp_path, mask=theirs, mask_labels="cacscore")
     assert theirs.read_bytes() == content
+
+
+def test_a_mask_of_ours_that_the_user_edited_is_not_overwritten(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path)
+    mask = nibabel.load(tmp_path / "calcium.nii.gz")
+    nibabel.save(
+        nibabel.Nifti1Image(np.zeros(mask.shape, np.uint8), None, mask.header), mask.get_filename()
+    )
+    with pytest.raises(cacscore.UsageError, match="edited"):
+        cacscore.score(heart_file, tmp_path)
+
+
+def test_a_full_disk_does_not_bring_back_the_earlier_result(tmp_path, heart_file, monkeypatch):
+    cacscore.score(heart_file, tmp_path)
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.raises(cacscore.UsageError, match="No space"):
+        cacscore.score(heart_file, tmp_path)
+    assert not (tmp_path / "result.json").exists()
+
+
+def test_an_override_stays_with_the_mask(tmp_path, heart_scan):
+    path = save_scan(replace(heart_scan[0], hu=heart_scan[0].hu[..., ::-1]), tmp_path / "ct.nii")
+    cacscore.score(path, tmp_path, allow="orientation")
+    again = cacscore.score(path, mask=tmp_path / "calcium.nii.gz", gated=True, kvp=120)
+    assert (list(again.overridden), again.estimate) == (["orientation"], True)

@@ -186,7 +186,7 @@ def test_in_a_batch_the_most_doubtful_comes_first_and_a_key_steps_through(
         review.page.click("#save")
         expect(review.page.locator("#message")).to_have_text("Saved")
     assert ",reviewed," in (tmp_path / "out" / "scores.csv").read_text()
-    table = cacscore.batch(tmp_path / "in", tmp_path / "out", workers=1, min_area_mm2=0.9)
+    table = cacscore.batch(tmp_path / "in", tmp_path / "out", workers=1, min_area_mm2=1.1)
     assert table.review_state.tolist() == ["unreviewed", "reviewed"]
     assert table.complete.tolist() == [True, False]
 
@@ -245,7 +245,10 @@ def test_the_server_wants_its_token_its_host_and_its_origin(out):
             connection.close()
             return code
 
-        own, command = f"http://{url.netloc}", json.dumps({"version": 0, "reviewer": "a"})
+        own, command = (
+            f"http://{url.netloc}",
+            json.dumps({"version": Session(out).version, "reviewer": "a"}),
+        )
         assert url.hostname == "127.0.0.1"
         assert status(f"{url.path}scans/0") == 200
         assert status("/scans/0") == status("/wrong/scans/0") == 403
@@ -256,3 +259,44 @@ def test_the_server_wants_its_token_its_host_and_its_origin(out):
         assert status(f"{url.path}scans/0/slices/99") == status(f"{url.path}scans/7") == 404
         assert not (out / "review.json").exists()
         assert status(f"{url.path}scans/0/save", command, Origin=own) == 200
+
+
+def test_a_review_that_was_open_during_a_run_cannot_undo_that_run(browser, out):
+    with reviewing(browser, out) as review:
+        score(out, age=75)
+        review.page.click("#save")
+        expect(review.page.locator("#message")).to_contain_text("loaded afresh")
+        review.page.click("#save")
+        expect(review.page.locator("#message")).to_have_text("Saved")
+    assert cacscore.read_result(out / "result.json").risk.age == 75
+
+
+def test_a_stent_that_loses_its_middle_is_still_a_stent(out):
+    session = edit(out, LAD, Label.HARDWARE, HardwareKind.STENT)
+    middle = Selection(slice=2, outline=((12, 12), (12, 15), (15, 15), (15, 12)), all_slices=True)
+    session.edit(selected_voxels(session.scored, middle), Label.LAD, None, "Tester")
+    assert session.scored.result.vessels["LAD"].hardware == ("coronary stent",)
+    assert session.scored.result.incomplete
+
+
+def test_options_that_a_saved_review_cannot_honour_are_not_ignored_in_silence(out):
+    edit(out, RCA, 0).save("Tester")
+    with pytest.raises(cacscore.UsageError, match="fainter"):
+        score(out, threshold_hu=90)
+    assert "not applied" not in " ".join(score(out).warnings)
+    mask = nibabel.load(out.parent / "mask.nii")
+    nibabel.save(
+        nibabel.Nifti1Image(np.zeros(mask.shape, np.uint8), mask.affine), out.parent / "mask.nii"
+    )
+    assert "not applied" in score(out).warnings[-1]
+
+
+def test_an_interrupted_save_is_finished_when_the_review_opens(out, monkeypatch):
+    session = edit(out, RCA, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("cacscore.writers.folder.encode_outputs", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            session.save("Tester")
+    assert not (out / "result.json").exists()
+    Session(out)
+    assert cacscore.read_result(out / "result.json").total.agatston == pytest.approx(64)

@@ -18,7 +18,7 @@ JOB_NAME = ".job.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """With `files`, only those files below `path` are read."""
+    """With `files`, only those files below `path` are read. `remarks` join the warnings."""
 
     path: Path
     files: tuple[Path, ...] | None = None
@@ -26,6 +26,7 @@ class Job:
     model: Path | None = None
     mask: Path | None = None
     outputs: tuple[str, ...] = DEFAULT_OUTPUTS
+    remarks: tuple[str, ...] = ()
     schema: Literal[1] = 1
 
     def __post_init__(self) -> None:

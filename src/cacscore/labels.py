@@ -1,6 +1,7 @@
 """What a method, a mask or a reviewer says each voxel is."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
 import numpy as np
@@ -81,6 +82,12 @@ class Labels:
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     confidences: tuple[Confidence, ...] = ()
+    # The refusals that were overridden to make these labels, which they never shake off.
+    overridden: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(np.ascontiguousarray(self.values).data).hexdigest()
 
 
 def is_coronary(values: Array) -> Array:
@@ -98,3 +105,12 @@ def central_point(voxels: Array, grid: Grid) -> Point:
     """The one of the voxels `[n, 3]` that lies nearest their middle."""
     points_mm = grid.map_indices_to_patient(voxels)
     return as_point(points_mm[np.linalg.norm(points_mm - points_mm.mean(axis=0), axis=1).argmin()])
+
+
+def named_hardware(values: Array, grid: Grid, known: tuple[Hardware, ...]) -> tuple[Hardware, ...]:
+    """Voxels that are left out as hardware never go unmentioned."""
+    flat = np.flatnonzero(values == Label.HARDWARE.value)
+    if not flat.size or known:
+        return known if flat.size else ()
+    voxels = np.column_stack(np.unravel_index(flat, values.shape))
+    return (Hardware(kind=HardwareKind.UNSPECIFIED, centre_mm=central_point(voxels, grid)),)

@@ -1,22 +1,30 @@
 """Keeps two runs out of one folder. The system frees the lock however a run ends."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import locket
 
 from cacscore.errors import UsageError
+from cacscore.writers.atomic import make_folder, writing_to
 
 
 @contextmanager
-def exclusive_use(folder: Path) -> Iterator[None]:
-    lock = locket.lock_file(str(folder / ".lock"), timeout=1)
+def exclusive_use(folder: Path, name: str, wait_s: float) -> Iterator[None]:
+    make_folder(folder)
+    lock = locket.lock_file(str(folder / f".{name}.lock"), timeout=wait_s)
     try:
-        lock.acquire()
+        with writing_to(folder):
+            lock.acquire()
     except locket.LockError as error:
         raise UsageError(f"Another run is using {folder}") from error
     try:
         yield
     finally:
         lock.release()
+
+
+def sole_writer(folder: Path) -> AbstractContextManager[None]:
+    """For the folder of one result, which a run or a save holds for seconds."""
+    return exclusive_use(folder, "result", 120)

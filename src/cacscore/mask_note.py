@@ -1,12 +1,17 @@
 """What our own masks say of themselves, in the NIfTI header."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 
+from cacscore.grid import Array
 from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels
-from cacscore.readers.image_files import is_nifti
+from cacscore.readers.image_files import is_nifti, open_nifti
+from cacscore.result import Result
 
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
 SCHEME = "cacscore-labels/1"
@@ -21,36 +26,60 @@ class MaskNote:
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     confidences: tuple[Confidence, ...] = ()
+    overridden: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
+    def attached_to(self, values: Array) -> Labels:
+        return Labels(
+            values=values,
+            assessed=frozenset(self.assessed),
+            hardware=self.hardware,
+            doubts=self.doubts,
+            confidences=self.confidences,
+            overridden=self.overridden,
+        )
+
     @classmethod
-    def of(cls, labels: Labels, warnings: tuple[str, ...] = ()) -> "MaskNote":
+    def of(cls, labels: Labels, result: Result) -> "MaskNote":
         return cls(
             assessed=tuple(sorted(labels.assessed)),
             hardware=labels.hardware,
             doubts=labels.doubts,
             confidences=labels.confidences,
-            warnings=warnings,
+            overridden=result.overridden,
+            warnings=result.warnings,
         )
 
 
-def describe(note: MaskNote, flags: list[str]) -> str:
+def describe(note: MaskNote, values: Array, flags: list[str]) -> str:
     """At most the 80 characters of NIfTI's `descrip`."""
-    return " ".join([SCHEME, ",".join(str(label.value) for label in note.assessed), *flags])
+    assessed = ",".join(str(label.value) for label in note.assessed)
+    return " ".join([SCHEME, assessed, _checksum(values), *flags])
 
 
 def read_note(path: Path) -> MaskNote | None:
     """None unless the mask is one of ours."""
-    import nibabel
-
     if not is_nifti(path):
         return None
-    header = nibabel.load(path).header
-    assert isinstance(header, nibabel.Nifti1Header)
-    scheme, *words = header["descrip"].item().decode("latin-1").split() or [""]
-    if scheme != SCHEME:
-        return None
-    for extension in header.extensions:
-        if extension.get_code() == COMMENT_EXTENSION_CODE:
-            return msgspec.json.decode(extension.content, type=MaskNote)
+    with open_nifti(path) as (image, _):
+        scheme, *words = _words(image)
+        if scheme != SCHEME:
+            return None
+        for extension in image.header.extensions:
+            if extension.get_code() == COMMENT_EXTENSION_CODE:
+                return msgspec.json.decode(extension.content, type=MaskNote)
     return MaskNote(assessed=tuple(Label(int(value)) for value in words[0].split(",")))
+
+
+def is_as_we_wrote_it(path: Path) -> bool:
+    with open_nifti(path) as (image, _):
+        scheme, *words = _words(image)
+        return scheme == SCHEME and words[1] == _checksum(np.asarray(image.dataobj))
+
+
+def _words(image: Any) -> list[str]:
+    return list(image.header["descrip"].item().decode("latin-1").split() or [""])
+
+
+def _checksum(values: Array) -> str:
+    return f"{zlib.crc32(np.ascontiguousarray(values.T, np.uint8).data):08x}"

@@ -1,7 +1,6 @@
 """read -> check -> label -> measure -> interpret -> write."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,15 +8,17 @@ from cacscore.errors import UsageError
 from cacscore.examination import open_examination
 from cacscore.job import DEFAULT_OUTPUTS, Job
 from cacscore.labelling import label
+from cacscore.locking import sole_writer
+from cacscore.methods.registry import load_method
 from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
 from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
 from cacscore.review.record import Record, read_record
+from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
 from cacscore.settings import MethodName, Settings, split_names
 from cacscore.summary import summarise
-from cacscore.writers.folder import OutputFolder
-from cacscore.writers.outputs import MASK_NAME
+from cacscore.writers.folder import OutputFolder, read_job
 
 AnyPath = str | PathLike[str]
 
@@ -82,9 +83,20 @@ def score(
 
 
 def run_into(job: Job, out: Path) -> Result:
+    with sole_writer(out):
+        return _write_run(job, out)
+
+
+def finish_interrupted_save(out: Path) -> None:
+    """A save is logged first, so its outputs can be made good however it was cut short."""
+    if save_is_unfinished(out):
+        with sole_writer(out):
+            if save_is_unfinished(out) and (job := read_job(out)):
+                _write_run(job, out)
+
+
+def _write_run(job: Job, out: Path) -> Result:
     record = read_record(out)
-    if record and job.mask and job.mask.resolve() == (out / MASK_NAME).resolve():
-        raise UsageError(f"{out} holds a review. Score its mask into another folder")
     with OutputFolder(out, job) as folder:
         scored = run(job, record)
         folder.write(scored)
@@ -94,13 +106,37 @@ def run_into(job: Job, out: Path) -> Result:
 def run(job: Job, record: Record | None = None) -> Scored:
     """A saved review takes the place of labelling, so that no run can undo it."""
     examination = open_examination(job)
+    remarks = job.remarks
     if record:
         record.check_belongs_to(examination)
     if record and record.saved:
-        return record.saved_version(examination, job.settings)
-    labels, model_hash = label(examination, job)
-    result = summarise(examination, labels, job.settings, model_hash)
-    if record:
-        waiting = "Unsaved review edits are kept, and wait in `cacscore review`."
-        result = replace(result, warnings=(*result.warnings, waiting))
-    return Scored(examination, labels, result)
+        scored = record.saved_version(examination, job.settings)
+        remarks += _what_the_review_overrules(job, record, scored)
+    else:
+        labels, model_hash = label(examination, job)
+        scored = Scored(
+            examination, labels, summarise(examination, labels, job.settings, model_hash)
+        )
+        remarks += ("Unsaved review edits are kept, and wait in `cacscore review`.",) * bool(record)
+    return scored.with_warnings(remarks)
+
+
+def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
+    then, now = record.automatic.provenance, scored.result.provenance.convention
+    if now.threshold_hu < then.convention.threshold_hu or (
+        then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2
+    ):
+        raise UsageError(
+            "The output folder holds a review, whose labels lack the fainter or smaller lesions "
+            "that these options would count. Choose another output folder"
+        )
+    if job.mask:
+        # The folder's own mask has been set aside by now, and is the review's anyway.
+        differs = job.mask.exists() and label(scored.examination, job)[0].sha256 != then.mask_hash
+    else:
+        named = job.model and load_method(job.settings.method, job.model).model_sha256
+        differs = job.settings.method != then.settings.method or named not in (
+            None,
+            then.model_hash,
+        )
+    return ("The saved review stands, so the given method or mask was not applied.",) * differs

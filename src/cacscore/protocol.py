@@ -36,6 +36,7 @@ def judge_protocol(scan: Scan) -> Protocol:
         f"{scan.thickness_mm:.3g} mm slices{', averaged to 3 mm' * scan.averaged}": not (
             thinnest_mm <= scan.thickness_mm <= thickest_mm
         ),
+        "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),
     }

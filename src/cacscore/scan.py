@@ -37,6 +37,7 @@ class Acquisition:
     tin_filter: bool = False
     contrast_agent: bool = False
     lossy: bool = False
+    spectral: bool = False
     mass_factor: float | None = None
     manufacturer: str | None = None
 

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cacscore.examination import Examination
 from cacscore.labels import Labels
@@ -17,3 +17,6 @@ class Scored:
     @property
     def scan(self) -> Scan:
         return self.examination.scan
+
+    def with_warnings(self, more: tuple[str, ...]) -> "Scored":
+        return replace(self, result=replace(self.result, warnings=self.result.warnings + more))

@@ -1,6 +1,5 @@
 """Measures labels and puts the figures together with all that qualifies them."""
 
-import hashlib
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -52,7 +51,9 @@ def summarise(
         convention, threshold_hu=standard.threshold_hu, weight_bounds_hu=standard.weight_bounds_hu
     )
     facts = _scan_facts(examination, settings)
-    overridden = {error.cause.value: error.finding for error in examination.gate.overridden}
+    overridden = labels.overridden | {
+        error.cause.value: error.finding for error in examination.gate.overridden
+    }
     header_factor = scan.acquisition.mass_factor
     result = Result(
         schema=1,
@@ -87,7 +88,7 @@ def summarise(
             model_hash=model_hash,
             locator_hash=load_network("locator").sha256,
             input_hash=examination.input_hash,
-            mask_hash=None if model_hash else hashlib.sha256(labels.values.tobytes()).hexdigest(),
+            mask_hash=None if model_hash else labels.sha256,
             settings=settings,
             convention=convention,
             mass_factor_source="user"
@@ -128,7 +129,7 @@ def _why_incomplete(
 ) -> tuple[str, ...]:
     kinds = {item.kind for item in labels.hardware}
     reasons = [reason for kind, reason in _WHY_INCOMPLETE.items() if kind in kinds]
-    causes = {error.cause for error in examination.gate.overridden}
+    causes = {*labels.overridden, *(error.cause for error in examination.gate.overridden)}
     heart = examination.anatomy.heart
     if Cause.CUT_OFF in causes or (
         labelled_by_user and heart and check_coverage(examination.scan, heart)

@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from cacscore import limits
@@ -36,7 +37,7 @@ class Row:
 
 
 def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
-    """The rows below the first line that names one of `key_columns`."""
+    """The rows below the line that names one of `key_columns`."""
     excel = path.suffix.lower() in (".xlsx", ".xlsm")
     for lines in _sheets(path) if excel else _splittings(path):
         if (rows := _below_header(path.name, lines, key_columns)) is not None:
@@ -112,14 +113,19 @@ def _read_text(path: Path) -> str:
 
 
 def _below_header(table: str, lines: Lines, key_columns: Collection[str]) -> list[Row] | None:
-    for line, cells in lines:
-        columns = list(map(_column_name, cells))
-        if set(columns) & set(key_columns):
-            break
-        if line > _MAX_TITLE_ROWS:
-            return None
-    else:
+    top = list(islice(lines, _MAX_TITLE_ROWS))
+    candidates = [
+        n for n, (_, cells) in enumerate(top) if set(map(_column_name, cells)) & set(key_columns)
+    ]
+    if not candidates:
         return None
+    # A title such as "Folder,/data" can name a key column too, but has fewer words for cells.
+    header = max(
+        candidates,
+        key=lambda n: sum(cell.strip()[:1].isalpha() and "/" not in cell for cell in top[n][1]),
+    )
+    line, columns = top[header][0], list(map(_column_name, top[header][1]))
+    lines = chain(top[header + 1 :], lines)
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise Row(table, line, {}).refusal(f"two columns are named {repeated[0]}", "Rename one")
     rows = []

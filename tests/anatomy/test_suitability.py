@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cacscore import RefusedError
 from cacscore.anatomy.suitability import Gate, examine
 from cacscore.datasets.layouts import find_cases
 from cacscore.grid import Grid
@@ -128,3 +129,16 @@ def test_abdomen_and_neck_have_no_heart(shared):
             for part in (hu[: max(int(z.min()) - 6, 2)], hu[int(z.max()) + 12 :]):
                 with refused("no-heart"):
                     check(as_scan(part, Grid(part.shape, grid.affine)))
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda hu: 0 * hu, lambda hu: 0 * hu - 1024, lambda hu: (hu + 1024) * 1.05 - 1024]
+)
+def test_one_spoilt_slice_in_a_large_field_of_air(case, spoil):
+    scan, points, _ = case
+    hu, middle = scan.hu.copy(), int(points[:, 0].mean())
+    hu[middle] = spoil(hu[middle])
+    hu = np.pad(hu, ((0, 0), (0, 200), (0, 200)), constant_values=-1020)
+    with pytest.raises(RefusedError) as caught:
+        check(as_scan(hu, Grid(hu.shape, scan.grid.affine)))
+    assert caught.value.cause in ("not-hu", "no-heart")  # A slice of air can cut the heart in two.

@@ -182,3 +182,24 @@ def test_a_header_that_declares_too_many_voxels(tmp_path):
 def test_the_limits_lie_above_a_whole_body_scan():
     assert limits.MAX_VOXELS > 3000 * 512 * 512
     assert limits.MAX_EXTENT_MM[0] > 3000 * 0.7
+
+
+def test_an_anonymised_series_beside_its_copy_a_protocol_page_and_a_binary_file(tmp_path):
+    anonymous = dict.fromkeys(IDENTIFIERS)
+    for folder in ("", "copy"):
+        save(slices_of(SCAN, **anonymous), tmp_path / folder)
+    page = slices_of(
+        SCAN, **anonymous, ImageType=["DERIVED", "SECONDARY", "OTHER"], ImageOrientationPatient=None
+    )[0]
+    del page.ImagePositionPatient
+    save([page], tmp_path, "page")
+    (tmp_path / "cache").write_bytes(b"\2\0\0\0" + bytes(range(200)))
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_spacing_that_is_rounded_differently_from_slice_to_slice(tmp_path):
+    scan = small_scan(spacing_mm=(3, 0.3515, 0.3515))
+    datasets = slices_of(scan)
+    for index, dataset in enumerate(datasets):
+        dataset.PixelSpacing = [("0.35149", "0.35151")[index % 2]] * 2
+    assert_same_scan(read(save(datasets, tmp_path)), scan)

@@ -41,7 +41,7 @@ def test_sizes_in_metres_a_fourth_axis_of_one_and_capitals(tmp_path):
     affine = np.diag([1e-3, 1e-3, 1e-3, 1]) @ nifti_image(SCAN.hu, SCAN.grid).affine
     image = nibabel.Nifti2Image(SCAN.hu.T[..., None], affine)
     image.header.set_xyzt_units("meter")
-    assert_same_scan(read(saved(image, tmp_path / "a.nii.gz").rename(tmp_path / "A.NII.GZ")), SCAN)
+    assert_same_scan(read(saved(image, tmp_path / "a.nii.gz").rename(tmp_path / "A.Nii.GZ")), SCAN)
 
 
 @pytest.mark.parametrize("name", ["a.mha", "a.mhd", "é b.nrrd", "a.nhdr"])

@@ -2,7 +2,7 @@ import pytest
 from pydicom import uid
 
 from cacscore.readers.inputs import open_input
-from tests.support.data import assert_same_scan, read, refused, small_scan
+from tests.support.data import as_scan, assert_same_scan, read, refused, small_scan
 from tests.support.dicom import save, slices_of
 
 SCAN, OTHER = small_scan(), small_scan(seed=1)
@@ -15,6 +15,8 @@ UNSTATED = {"CardiacSynchronizationTechnique": None}
         {"ContrastBolusAgent": "iohexol", "SeriesDescription": "Calcium score"},
         UNSTATED | {"SeriesDescription": "Calcium score"},
         {"SliceThickness": 5},
+        {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "VNC"]},
+        {"KVP": [80, 140]},
         {"SliceThickness": 0.6},
         {"ConvolutionKernel": "B70f"},
         {"ConvolutionKernel": "LUNG"},
@@ -95,6 +97,7 @@ def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
         ({}, True),
         ({"CardiacSynchronizationTechnique": "NONE", "SeriesDescription": "CaSc 70%"}, False),
         (UNSTATED, None),
+        (UNSTATED | {"ScanOptions": "RESP", "NominalPercentageOfCardiacPhase": 50}, None),
         (UNSTATED | {"ScanOptions": ["TP70PC0901", "OSCRATEAVG066BPM"]}, True),
         (UNSTATED | {"SeriesDescription": "web CS, 78.0%"}, True),
         (UNSTATED | {"SeriesDescription": "CaScSeq 3.0 B35f 70%"}, True),
@@ -113,3 +116,24 @@ def test_tin_filter(tmp_path, filter_type, tin):
     assert (
         read(save(slices_of(SCAN, FilterType=filter_type), tmp_path)).acquisition.tin_filter is tin
     )
+
+
+def test_phases_at_offset_positions_are_not_merged(tmp_path):
+    between = as_scan(OTHER.hu, OTHER.grid.regridded(OTHER.hu.shape, first=(0.5, 0, 0), step=1))
+    for name, scan, phase in (("a{}", between, 40), ("b{}", SCAN, 75)):
+        save(
+            slices_of(scan, SeriesInstanceUID="1.2.3", NominalPercentageOfCardiacPhase=phase),
+            tmp_path,
+            name,
+        )
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_slabs_with_their_own_phases_that_meet_in_one_position_are_one_scan(tmp_path):
+    scan = small_scan((24, 8, 8))
+    datasets = slices_of(scan, SeriesInstanceUID="1.2.3")
+    for index, dataset in enumerate(datasets):
+        dataset.ImageComments = f"{70 + index // 6 % 2} %"
+    assert_same_scan(read(save(datasets, tmp_path)), scan)
+    again = slices_of(small_scan((24, 8, 8), seed=1), SeriesInstanceUID="1.2.3", InstanceNumber=99)
+    assert_same_scan(read(save(again[5:6], tmp_path, "again")), scan)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cacscore.anatomy import coverage
-from cacscore.anatomy.blood import Blood, measure_blood
+from cacscore.anatomy.blood import Blood, check_continuity, measure_blood
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator import locate_heart
 from cacscore.anatomy.orientation import check_orientation
@@ -53,8 +53,9 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
     heart = found if found and found.convincing else None
     gate.check(coverage.check_slices(scan, heart))
     blood = measure_blood(scan, heart) if heart else None
-    if blood:
+    if heart and blood:
         gate.check(_check_blood(blood))
+        gate.check(check_continuity(scan, heart))
     if labelled_by_user:
         return Anatomy(heart, blood)
     gate.check(check_orientation(scan, heart))

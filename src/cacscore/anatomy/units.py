@@ -9,6 +9,7 @@ from cacscore.scan import AIR_HU, Scan
 _REMEDY = "Convert it again from the DICOM files, with their rescale slope and intercept applied"
 _FAT_BELOW_HU = -30
 _MAX_SLICE_JUMP_HU = 40
+_MIN_CEILING_HU = 200
 
 
 def check_units(scan: Scan) -> RefusedError | None:
@@ -25,6 +26,8 @@ def check_units(scan: Scan) -> RefusedError | None:
         and np.mean((sample > AIR_HU) & (sample < -900)) > 0.03
         and np.mean(sample > -200) < 0.01
     )
+    if (ceiling_hu := clipped_at_hu(scan)) and 0 < ceiling_hu < _MIN_CEILING_HU and has_fat:
+        return RefusedError(Cause.NOT_HU, f"The values are clipped at {ceiling_hu} HU", _REMEDY)
     if unscaled or windowed or normalised or sunken:
         finding = f"The values run from {low} to {high}, which are not Hounsfield units"
         return RefusedError(Cause.NOT_HU, finding, _REMEDY)
@@ -33,7 +36,7 @@ def check_units(scan: Scan) -> RefusedError | None:
     for index, change in enumerate(changes):
         in_view = change[np.maximum(sample[index], sample[index + 1]).ravel() > AIR_HU]
         lower, upper = np.percentile(in_view, (25, 75)) if in_view.size > 500 else (0, 0)
-        if max(lower, -upper) > _MAX_SLICE_JUMP_HU and not scan.missing_slices:
+        if max(lower, -upper) > _MAX_SLICE_JUMP_HU:
             finding = (
                 f"All values jump by about {np.median(in_view):.0f} HU from one slice to the next"
             )

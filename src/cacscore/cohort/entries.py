@@ -5,11 +5,17 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from cacscore.errors import RefusedError
 from cacscore.job import Job
+from cacscore.readers.damage import refusing_damage
+from cacscore.writers.atomic import write_atomically
 
 SCANS_FOLDER = "scans"
+INDEX_NAME = ".batch.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +31,35 @@ class Entry:
     def folder(self) -> str:
         """Below `scans`. Only letters, digits and dashes, so that no name can steer a path."""
         readable = re.sub(r"[^A-Za-z0-9]+", "-", self.name).strip("-")[-48:].lstrip("-") or "scan"
-        return f"{readable}-{hashlib.sha256(os.fsencode(self.key)).hexdigest()[:10]}"
+        return f"{readable}-{hashlib.sha256(os.fsencode(self.key)).hexdigest()[:12]}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Index:
+    """The name and the folder of each scan of the batch, in order."""
+
+    scans: list[tuple[str, str]]
+    parquet: bool
+    schema: Literal[1] = 1
+
+
+def make_index(out: Path, entries: list[Entry], *, parquet: bool) -> Index:
+    """A scan keeps the folder that it has, with its review, even if its name has changed."""
+    existing = {path.name.rpartition("-")[2]: path.name for path in (out / SCANS_FOLDER).iterdir()}
+    scans = [
+        (entry.name, existing.get(entry.folder.rpartition("-")[2], entry.folder))
+        for entry in entries
+    ]
+    index = Index(scans=scans, parquet=parquet)
+    write_atomically(out / INDEX_NAME, msgspec.json.encode(index))
+    return index
+
+
+def read_index(out: Path) -> Index | None:
+    if not (out / INDEX_NAME).exists():
+        return None
+    with refusing_damage(INDEX_NAME):
+        return msgspec.json.decode((out / INDEX_NAME).read_bytes(), type=Index)
 
 
 def as_text(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -78,15 +79,20 @@ def read_manifest(path: Path, template: Job) -> list[Entry]:
             job = _job(row, _scan_path(row, path_column, path.parent), columns, template)
         except RefusedError as error:
             refusal = error
-        entries.append(
-            Entry(name=name, key=f"{name}\n{row.cells[path_column]}", job=job, refusal=refusal)
-        )
+        # However the path is spelt and the row named, the scan keeps its folder.
+        key = f"{posixpath.normpath(_path_text(row, path_column))}\n{job.settings.series}"
+        seen[key] += 1
+        entries.append(Entry(name=name, key=f"{key}\n{seen[key]}", job=job, refusal=refusal))
     return entries
+
+
+def _path_text(row: Row, column: str) -> str:
+    return row.cells[column].strip('"').replace("\\", "/")
 
 
 def _scan_path(row: Row, column: str, folder: Path) -> Path:
     """Relative to the manifest, with either kind of slash."""
-    text = row.cells[column].strip('"').replace("\\", "/")
+    text = _path_text(row, column)
     if not text or "\0" in text:
         raise row.refusal("it has no path", "Add one")
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)

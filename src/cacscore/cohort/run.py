@@ -1,15 +1,15 @@
 """A whole batch: find the scans, score what is left to score, and write the tables."""
 
 import hashlib
+import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cacscore import __version__
-from cacscore.cohort.entries import SCANS_FOLDER, Entry
+from cacscore.cohort.entries import SCANS_FOLDER, Entry, make_index, read_index
 from cacscore.cohort.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
-from cacscore.cohort.tables import INDEX_NAME, TABLE_NAMES, Index, Row, write_tables
+from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.extras import needing_extra
 from cacscore.inference import MODELS
@@ -17,9 +17,12 @@ from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import Job
 from cacscore.locking import exclusive_use
 from cacscore.methods.registry import load_method
+from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder
-from cacscore.writers.folder import stale_path
+from cacscore.writers.folder import read_job, stale_path
 from cacscore.writers.outputs import FILES
+
+logger = logging.getLogger(__name__)
 
 
 def run_batch(
@@ -42,12 +45,19 @@ def run_batch(
     models_hash = _models_hash(template)
     entries = _entries(template, out)
     make_folder(out / SCANS_FOLDER)
-    with exclusive_use(out):
-        # Until this run ends, no table may pass for its result.
-        for name in TABLE_NAMES if (out / INDEX_NAME).exists() else ():
-            with suppress(FileNotFoundError):
-                (out / name).replace(stale_path(out, name))
-        tasks = [task for entry in entries if (task := _task(entry, out, models_hash))]
+    with exclusive_use(out, "batch", 1):
+        _set_tables_aside(out, template.path)
+        index = make_index(out, entries, parquet=parquet)
+        folders = [out / SCANS_FOLDER / folder for _, folder in index.scans]
+        for review in set(out.glob(f"{SCANS_FOLDER}/*/{RECORD_NAME}")) - {
+            folder / RECORD_NAME for folder in folders
+        }:
+            logger.warning("%s is kept, but its scan is not among this run's", review)
+        tasks = [
+            task
+            for entry, folder in zip(entries, folders, strict=True)
+            if (task := _task(entry, folder, models_hash))
+        ]
         done = len(entries) - len(tasks)
         on_progress(done, len(entries))
 
@@ -62,12 +72,20 @@ def run_batch(
             run_tasks(
                 tasks, scheduler=scheduler, workers=workers, timeout_s=timeout_s, on_done=count
             )
-        rows = write_tables(
-            out, Index(scans=[(entry.name, entry.folder) for entry in entries], parquet=parquet)
-        )
+        rows = write_tables(out, index)
         for name in TABLE_NAMES:
-            (stale_path(out, name)).unlink(missing_ok=True)
+            stale_path(out, name).unlink(missing_ok=True)
     return rows
+
+
+def _set_tables_aside(out: Path, source: Path) -> None:
+    """Until this run ends, no table may pass for its result."""
+    tables = [name for name in TABLE_NAMES if (out / name).exists()]
+    for name in tables:
+        if not read_index(out) or (out / name).samefile(source):
+            raise UsageError(f"{out / name} would be overwritten. Choose another output folder")
+    for name in tables:
+        (out / name).replace(stale_path(out, name))
 
 
 def _models_hash(template: Job) -> str:
@@ -101,9 +119,8 @@ def _entries(template: Job, out: Path) -> list[Entry]:
     )
 
 
-def _task(entry: Entry, out: Path, models_hash: str) -> tuple[Job, Path, str] | None:
+def _task(entry: Entry, folder: Path, models_hash: str) -> tuple[Job, Path, str] | None:
     """None where nothing is left to do. What failed is always tried again."""
-    folder = out / SCANS_FOLDER / entry.folder
     if entry.refusal:
         write_outcome(folder, Outcome(status="refused", reason=entry.refusal.with_cause), "")
         return None
@@ -112,7 +129,9 @@ def _task(entry: Entry, out: Path, models_hash: str) -> tuple[Job, Path, str] | 
         whole = all(
             (folder / name).exists() for output in entry.job.outputs for name in FILES[output]
         )
-        if earlier.status == "refused" or (earlier.status == "scored" and whole):
+        if earlier.status == "refused" or (
+            earlier.status == "scored" and whole and read_job(folder) == entry.job
+        ):
             return None
     # A run with other settings may be killed between its outputs and its outcome.
     (folder / OUTCOME_NAME).unlink(missing_ok=True)

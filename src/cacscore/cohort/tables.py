@@ -5,13 +5,10 @@ import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from cacscore.cohort.entries import SCANS_FOLDER
+from cacscore.cohort.entries import SCANS_FOLDER, Index, read_index
 from cacscore.cohort.outcomes import read_outcome
 from cacscore.cohort.rows import (
     LESION_COLUMNS,
@@ -24,7 +21,6 @@ from cacscore.cohort.rows import (
 )
 from cacscore.errors import RefusedError
 from cacscore.pages import render
-from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 from cacscore.review.results import doubt_rank
 from cacscore.risk.categories import SEVERITIES, severity
@@ -35,21 +31,11 @@ from cacscore.writers.result_json import read_result
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-INDEX_NAME = ".batch.json"
 TABLE_NAMES = ("scores.csv", "lesions.csv", "cohort.html", "scores.parquet")
 _MOST_DOUBTFUL = 25
 _DTYPES = {str: "string", float: "Float64", int: "Int64", bool: "boolean"}
 
 Row = dict[str, Cell]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Index:
-    """The name and the folder of each scan of the batch, in order."""
-
-    scans: list[tuple[str, str]]
-    parquet: bool
-    schema: Literal[1] = 1
 
 
 def write_tables(out: Path, index: Index) -> list[Row]:
@@ -84,7 +70,6 @@ def write_tables(out: Path, index: Index) -> list[Row]:
     write_atomically(out / "cohort.html", page)
     if index.parquet:
         write_atomically(out / "scores.parquet", as_frame(rows).to_parquet(index=False))
-    write_atomically(out / INDEX_NAME, msgspec.json.encode(index))
     with _csv(out / "scores.csv", list(SCORE_COLUMNS)) as scores:
         scores.writerows({key: for_spreadsheet(cell) for key, cell in row.items()} for row in rows)
     return rows
@@ -93,9 +78,7 @@ def write_tables(out: Path, index: Index) -> list[Row]:
 def refresh_tables_above(folder: Path) -> None:
     """After a review, if the scan belongs to a batch that has finished."""
     out = folder.absolute().parent.parent
-    if (out / INDEX_NAME).exists() and (out / "scores.csv").exists():
-        with refusing_damage(INDEX_NAME):
-            index = msgspec.json.decode((out / INDEX_NAME).read_bytes(), type=Index)
+    if (index := read_index(out)) and (out / "scores.csv").exists():
         write_tables(out, index)
 
 

@@ -18,6 +18,7 @@ _METAL_ALL_ALONG_HU = 1700
 _DENSE_HU = 400
 _MIN_LEAD_MM, _MIN_BLURRED_LEAD_MM = 30, 45
 _MAX_LEAD_SECTION_MM2 = 45
+_EVEN_WITHIN = 1.7
 _MAX_ANNULUS_MM = 65
 _VALVE_RING_MM = (16, 48)
 _STERNUM_REACH_MM = (40, 70, 45)
@@ -63,7 +64,13 @@ def _judge(
         if length_mm >= _MIN_LEAD_MM and not (coronary and length_mm < _MIN_BLURRED_LEAD_MM):
             # A long metal line on an artery is a lead in the vein beside it, or a row of stents.
             return Finding(HardwareKind.UNSPECIFIED if coronary else HardwareKind.LEAD, voxels)
-    if in_chambers and thin and length_mm >= _MIN_BLURRED_LEAD_MM:
+    low_hu, high_hu = np.percentile(shape.peak_profile_hu, (20, 80))
+    if (
+        in_chambers
+        and thin
+        and high_hu < _EVEN_WITHIN * low_hu
+        and length_mm >= _MIN_BLURRED_LEAD_MM
+    ):
         return Finding(HardwareKind.LEAD, voxels)
     if shape.peak_profile_hu.max() >= METAL_HU * gain:
         return Finding(HardwareKind.UNSPECIFIED, voxels, certain=False)

@@ -5,13 +5,17 @@ import shutil
 import time
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from cacscore.cohort.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.isolation import Scorer
 from cacscore.job import Job
+from cacscore.locking import sole_writer
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
+from cacscore.pipeline import finish_interrupted_save
 from cacscore.readers.dicom.files import file_at, read_dataset
+from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.writers.atomic import make_folder, write_atomically
 from cacscore.writers.dicom.objects import encode_notice
 from cacscore.writers.folder import stale_path
@@ -19,11 +23,9 @@ from cacscore.writers.outputs import CAPTURE_NAME, RESULT_NAME, SR_NAME
 from cacscore.writers.result_json import read_result
 
 logger = logging.getLogger(__name__)
-
-
-def images_fingerprint(study: Study) -> str:
-    """Of the images alone: new options or a new version never rescore what was delivered."""
-    return fingerprint(Job(path=study.images, files=study.files()), "")
+_ATTEMPTS = 2
+_NEW_IMAGES = "Images were added or resent after the earlier report on this study."
+_REVIEW_LAPSED = "The review of the earlier report was of other images, and is not applied."
 
 
 def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
@@ -31,15 +33,19 @@ def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
     draft = study.archive / "draft"
     if not study.results.exists() and read_outcome(draft):  # A crash came between the two renames.
         draft.rename(study.results)
-    current, earlier = images_fingerprint(study), read_outcome(study.results)
-    if (earlier and earlier.fingerprint == current) or not study.files():
-        return
-    shutil.rmtree(draft, ignore_errors=True)
-    make_folder(draft)
-    if (study.results / SR_NAME).exists():
-        shutil.copy(study.results / SR_NAME, stale_path(draft, SR_NAME))
+    finish_interrupted_save(study.results)
     job = replace(config.template, path=study.images, files=study.files())
-    outcome = scorer.score(job, draft, config.timeout_s)
+    # Of the images alone, so that new options or a new version never rescore what was delivered.
+    images = fingerprint(Job(path=job.path, files=job.files), "")
+    # A failure holds only until the study is sent again.
+    this_sending = f"{images} {study.changed_at()}"
+    earlier = read_outcome(study.results)
+    if (earlier and earlier.fingerprint in (images, this_sending)) or not job.files:
+        return
+    outcome = _score_draft(
+        study, replace(job, remarks=(_NEW_IMAGES,) * bool(earlier)), config, scorer
+    )
+    current = this_sending if outcome.status == "failed" else images
     if earlier and _says_the_same(study, earlier, outcome):
         write_outcome(study.results, earlier, current)
         shutil.rmtree(draft)
@@ -48,9 +54,38 @@ def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
         _write_notice(study, outcome)
     write_outcome(draft, outcome, current)
     if study.results.exists():
-        study.results.rename(study.archive / f"superseded-{time.time_ns()}")
+        with sole_writer(study.results):
+            study.results.rename(study.archive / f"superseded-{time.time_ns()}")
     draft.rename(study.results)
     logger.info("Study %s: %s", study.key, outcome.status)
+
+
+def _score_draft(study: Study, job: Job, config: NodeConfig, scorer: Scorer) -> Outcome:
+    draft = study.archive / "draft"
+
+    def attempt(job: Job, review: Path | None = None) -> Outcome:
+        for _ in range(_ATTEMPTS):
+            shutil.rmtree(draft, ignore_errors=True)
+            make_folder(draft)
+            if (study.results / SR_NAME).exists():
+                shutil.copy(study.results / SR_NAME, stale_path(draft, SR_NAME))
+            if review:
+                shutil.copy(review / RECORD_NAME, draft)
+            if (outcome := scorer.score(job, draft, config.timeout_s)).status != "failed":
+                break
+        return outcome
+
+    outcome = attempt(job)
+    reviews = {
+        record.input_hash: folder
+        for folder in study.review_folders()
+        if (record := read_record(folder))
+    }
+    if outcome.status != "scored" or not reviews:
+        return outcome
+    if review := reviews.get(read_result(draft / RESULT_NAME).provenance.input_hash):
+        return attempt(job, review)
+    return attempt(replace(job, remarks=(*job.remarks, _REVIEW_LAPSED)))
 
 
 def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
@@ -59,10 +94,10 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
     if outcome.status != "scored":
         return True
     old, new = (
-        read_result(folder / RESULT_NAME).provenance.input_hash
-        for folder in (study.results, study.archive / "draft")
+        read_result(folder / RESULT_NAME) for folder in (study.results, study.archive / "draft")
     )
-    return old == new
+    same_facts = replace(old.scan, series=new.scan.series) == new.scan
+    return same_facts and old.provenance.input_hash == new.provenance.input_hash
 
 
 def _write_notice(study: Study, outcome: Outcome) -> None:

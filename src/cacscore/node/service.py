@@ -15,7 +15,6 @@ from cacscore.node.receiver import start_receiver
 from cacscore.node.scoring import bring_up_to_date
 from cacscore.node.sending import NotDeliveredError, deliver
 from cacscore.node.spool import Spool, Study
-from cacscore.writers.atomic import make_folder
 
 logger = logging.getLogger(__name__)
 _POLL_S = 0.5
@@ -34,8 +33,7 @@ class _Watch:
 
 def serve(config: NodeConfig, stop: threading.Event, announce: Callable[[int], None]) -> None:
     load_method(config.template.settings.method, config.template.model)  # A bad model is said now.
-    make_folder(config.folder)
-    with exclusive_use(config.folder):
+    with exclusive_use(config.folder, "node", 1):
         spool, scorer = Spool(config.folder, config.max_spool_bytes), Scorer(usable_cores())
         server = start_receiver(config, spool)
         announce(server.server_address[1])

@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder, write_atomically
 
 
@@ -36,6 +37,16 @@ class Study:
         """Results that a later one superseded, and the one being made."""
         return self.root / "results" / f".{self.key}"
 
+    def review_folders(self) -> list[Path]:
+        """Every folder with a review of this study, the latest last."""
+        kept = self.root / "reviews" / self.key
+        folders = [
+            *sorted(kept.glob("*")),
+            *sorted(self.archive.glob("superseded-*")),
+            self.results,
+        ]
+        return [folder for folder in folders if (folder / RECORD_NAME).exists()]
+
     def files(self) -> tuple[Path, ...]:
         return tuple(sorted(Path(path.name) for path in self.images.glob("*.dcm")))
 
@@ -47,7 +58,7 @@ class Study:
 class Spool:
     def __init__(self, root: Path, max_bytes: float) -> None:
         self._root, self._max_bytes, self._lock = root, max_bytes, threading.Lock()
-        for name in ("spool", "results"):
+        for name in ("spool", "results", "reviews"):
             make_folder(root / name)
             (root / name).chmod(0o700)
         for partial in root.glob("spool/*/.*.partial"):
@@ -83,6 +94,11 @@ class Spool:
         with self._lock:
             if time.time() - study.changed_at() < age_s:
                 return False
+            kept = self._root / "reviews" / study.key
+            for folder in study.review_folders():
+                if folder.parent != kept:  # A review is small, and is someone's work.
+                    make_folder(place := kept / str(time.time_ns()))
+                    shutil.copy(folder / RECORD_NAME, place)
             # The images go first and at once: results without them are never sent again.
             doomed = study.images.rename(self._root / f".removing-{study.key}")
             self._used_bytes -= _size(doomed)

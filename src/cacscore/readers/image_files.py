@@ -1,12 +1,13 @@
 """NIfTI, MetaImage and NRRD files, as an array in the file's own axis order and its grid."""
 
+import gzip
 import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
 from cacscore.readers.damage import refusing_damage
 from cacscore.scan import as_hu
+
+if TYPE_CHECKING:
+    from nibabel import Nifti1Image
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 ITK_READERS = {
@@ -52,19 +56,26 @@ def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
     return values, grid
 
 
-def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
-    import nibabel
-    from nibabel.arrayproxy import ArrayProxy
-    from nibabel.openers import ImageOpener
+@contextmanager
+def open_nifti(path: Path) -> Iterator[tuple["Nifti1Image", IO[bytes]]]:
+    """From a stream, because `nibabel.load` cannot find a name in mixed case."""
+    from nibabel import Nifti1Image, Nifti2Header, Nifti2Image
 
-    # nibabel prints each flaw of a header. Those that matter are refused below.
+    # nibabel prints each flaw of a header. Those that matter are refused.
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
-    image = nibabel.load(path)
-    assert isinstance(image, nibabel.Nifti1Image)
-    stored = image.dataobj
-    assert isinstance(stored, ArrayProxy)
-    _check_layout(path, image.shape, scalar=stored.dtype.kind in "iuf")
-    with ImageOpener(str(path)) as stream:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        kind = Nifti2Image if Nifti2Header.may_contain_header(stream.read(540)) else Nifti1Image
+        stream.seek(0)
+        yield kind.from_stream(stream), cast(IO[bytes], stream)
+
+
+def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
+    from nibabel.arrayproxy import ArrayProxy
+
+    with open_nifti(path) as (image, stream):
+        stored = cast(ArrayProxy, image.dataobj)
+        _check_layout(path, image.shape, scalar=stored.dtype.kind in "iuf")
+        stream.seek(0)
         # Loading replaces a voxel size of zero by 1 mm, so look at the header as it was written.
         written = type(image.header).from_fileobj(stream, check=False)
         if not written["sform_code"] and not written["pixdim"][1:4].all():

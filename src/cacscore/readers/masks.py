@@ -1,5 +1,6 @@
 """Reads a user's labels onto a scan. What their values mean is stated, never guessed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,11 @@ from cacscore.grid import Array, Grid
 from cacscore.labels import (
     EXTRACORONARY_LABELS,
     VESSELS,
-    Hardware,
-    HardwareKind,
     Label,
     Labels,
-    central_point,
+    named_hardware,
 )
-from cacscore.mask_note import read_note
+from cacscore.mask_note import MaskNote, read_note
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_image_file, read_image_file
 from cacscore.scan import Scan
@@ -87,12 +86,10 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
 
     possible = (*VESSELS, *EXTRACORONARY_LABELS) if own_scheme else scheme.values()
     stated = {*(note.assessed if note else possible), *table[found].tolist()}
-    return Labels(
-        values=values,
-        assessed=frozenset(Label(value) for value in stated - {0, Label.HARDWARE}),
-        hardware=_hardware(values, scan.grid, note.hardware if note else ()),
-        doubts=note.doubts if note else (),
-        confidences=note.confidences if note else (),
+    assessed = tuple(Label(value) for value in stated - {0, Label.HARDWARE})
+    hardware = named_hardware(values, scan.grid, note.hardware if note else ())
+    return replace(note or MaskNote(assessed=()), assessed=assessed, hardware=hardware).attached_to(
+        values
     )
 
 
@@ -138,11 +135,3 @@ def _outline(grid: Grid) -> str:
         for values in (grid.shape[::-1], grid.spacing_mm[::-1], grid.affine[:3, 3])
     )
     return f"{'x'.join(shape)} voxels of {'x'.join(spacing_mm)} mm from ({', '.join(origin_mm)})"
-
-
-def _hardware(values: Array, grid: Grid, noted: tuple[Hardware, ...]) -> tuple[Hardware, ...]:
-    voxels = np.argwhere(values == Label.HARDWARE)
-    if not voxels.size:
-        return ()
-    centre_mm = central_point(voxels, grid)
-    return noted or (Hardware(kind=HardwareKind.UNSPECIFIED, centre_mm=centre_mm),)

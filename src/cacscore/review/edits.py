@@ -15,7 +15,9 @@ from cacscore.labels import (
     Labels,
     Point,
     central_point,
+    named_hardware,
 )
+from cacscore.scoring.regions import volume_regions
 
 # Pairs of a first flat index and a length, in the scan's array order.
 Runs = tuple[tuple[int, int], ...]
@@ -64,23 +66,22 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
     touched: set[int] = set()
     for edit in edits:
         flat = from_runs(edit.runs)
+        hit = [item for item in hardware if _flat_index(item.centre_mm, grid) in flat]
+        hardware = [item for item in hardware if item not in hit]
+        hardware += [rest for item in hit if (rest := _what_remains(item, flat, values, grid))]
         if edit.hardware:
-            vessels = tuple(label.key for label in CORONARY_LABELS if label in values.flat[flat])
+            vessels = {label.key for label in CORONARY_LABELS if label in values.flat[flat]}
+            vessels.update(*(item.vessels for item in hit))
             centre_mm = central_point(np.column_stack(np.unravel_index(flat, values.shape)), grid)
-            replaced = [item for item in hardware if _flat_index(item.centre_mm, grid) in flat]
-            vessels += tuple(vessel for item in replaced for vessel in item.vessels)
-            hardware = [item for item in hardware if item not in replaced]
-            hardware.append(Hardware(kind=edit.hardware, centre_mm=centre_mm, vessels=vessels))
+            hardware.append(
+                Hardware(kind=edit.hardware, centre_mm=centre_mm, vessels=tuple(sorted(vessels)))
+            )
         values.flat[flat] = edit.label
         touched.update(flat.tolist())
     return replace(
         labels,
         values=values,
-        hardware=tuple(
-            item
-            for item in hardware
-            if values.flat[_flat_index(item.centre_mm, grid)] == Label.HARDWARE
-        ),
+        hardware=named_hardware(values, grid, tuple(hardware)),
         doubts=tuple(
             each for each in labels.doubts if _flat_index(each.point_mm, grid) not in touched
         ),
@@ -88,6 +89,15 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
             each for each in labels.confidences if _flat_index(each.point_mm, grid) not in touched
         ),
     )
+
+
+def _what_remains(item: Hardware, flat: Array, values: Array, grid: Grid) -> Hardware | None:
+    """An implant that loses its middle to an edit is still there."""
+    pieces = volume_regions(values == Label.HARDWARE, connectivity=26)
+    own = np.ravel_multi_index(tuple(pieces.voxels.T), values.shape)
+    same = np.isin(pieces.ids, pieces.ids[own == _flat_index(item.centre_mm, grid)])
+    rest = pieces.voxels[same & ~np.isin(own, flat)]
+    return replace(item, centre_mm=central_point(rest, grid)) if len(rest) else None
 
 
 def _flat_index(point_mm: Point, grid: Grid) -> int:

@@ -47,7 +47,7 @@ class Record:
             automatic_labels={
                 label: to_runs(flat[own == label]) for label in np.unique(own).tolist()
             },
-            automatic_note=MaskNote.of(labels),
+            automatic_note=MaskNote.of(labels, scored.result),
         )
 
     @property
@@ -67,18 +67,10 @@ class Record:
             )
 
     def labels(self, grid: Grid, log: tuple[Edit, ...]) -> Labels:
-        note = self.automatic_note
         values = np.zeros(grid.shape, np.uint8)
         for label, runs in self.automatic_labels.items():
             values.flat[from_runs(runs)] = label
-        automatic = Labels(
-            values=values,
-            assessed=frozenset(note.assessed),
-            hardware=note.hardware,
-            doubts=note.doubts,
-            confidences=note.confidences,
-        )
-        return apply_edits(automatic, in_force(log), grid)
+        return apply_edits(self.automatic_note.attached_to(values), in_force(log), grid)
 
     def scored(self, examination: Examination, labels: Labels, settings: Settings) -> Scored:
         provenance = self.automatic.provenance

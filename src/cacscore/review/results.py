@@ -2,16 +2,38 @@
 
 from pathlib import Path
 
-from cacscore.job import JOB_NAME
+from cacscore.cohort.entries import SCANS_FOLDER, read_index
+from cacscore.job import JOB_NAME, OUTPUTS
 from cacscore.result import Result
+from cacscore.review.record import read_record
+from cacscore.writers.folder import read_job
+from cacscore.writers.outputs import FILES
 
 
 def result_folders(out: Path) -> list[Path]:
-    """One result, or those of a batch or a node."""
+    """One result, or those of a batch or a node. Superseded ones lie in hidden folders."""
     if (out / JOB_NAME).exists():
         return [out]
-    found = (path.parent for pattern in ("*", "*/*") for path in out.glob(f"{pattern}/{JOB_NAME}"))
-    return sorted(folder for folder in found if not folder.name.startswith("."))
+    index = read_index(out)
+    jobs = (
+        (out / SCANS_FOLDER / folder / JOB_NAME for _, folder in index.scans)
+        if index
+        else (
+            path
+            for pattern in ("[!.]*", "[!.]*/[!.]*")
+            for path in out.glob(f"{pattern}/{JOB_NAME}")
+        )
+    )
+    return sorted(path.parent for path in jobs if path.exists())
+
+
+def save_is_unfinished(folder: Path) -> bool:
+    record, job = read_record(folder), read_job(folder)
+    if not record or not record.saved or not job:
+        return False
+    # Outputs are set aside before the save is logged, and the first of them is written last.
+    last = next(FILES[output][0] for output in OUTPUTS if output in job.outputs)
+    return not (folder / last).exists()
 
 
 def doubt_rank(result: Result) -> tuple[bool, float, int]:

@@ -21,9 +21,11 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from cacscore import wording
+from cacscore.cohort.tables import refresh_tables_above
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.labels import HardwareKind
 from cacscore.review.edits import to_runs
+from cacscore.review.record import RECORD_NAME
 from cacscore.review.results import doubt_rank, result_folders
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
@@ -44,9 +46,9 @@ _HEADERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Command:
-    """`version` is the length of the log that the page was showing."""
+    """`version` is that of the state which the page was showing."""
 
-    version: int
+    version: str
     reviewer: str = ""
     selection: Selection | None = None
     label: int = 0
@@ -75,23 +77,25 @@ class Reviews:
             self._open(out)  # A scan that cannot be opened is said at once, in the terminal.
 
     async def scans(self, _: Request) -> Response:
-        self._folders += [
-            folder for folder in result_folders(self._out) if folder not in set(self._folders)
-        ]
+        self._folders += sorted(set(result_folders(self._out)) - set(self._folders))
         ranked = []
         for number, folder in enumerate(self._folders):
-            if (folder / RESULT_NAME).exists():
+            try:
                 result = read_result(folder / RESULT_NAME)
-                doubts = len(result.review.doubtful_lesions)
-                state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
-                name = f"{result.scan.patient_id or folder.name} {result.scan.date or ''}"
-                ranked.append(
-                    (
-                        doubt_rank(result),
-                        number,
-                        f"{name}: {wording.number(result.total.agatston)}, {state}",
-                    )
+            except RefusedError:
+                if (folder / RECORD_NAME).exists():  # Opening it finishes an interrupted save.
+                    ranked.append(((False, -2.0, 0), number, f"{folder.name}: unfinished"))
+                continue
+            doubts = len(result.review.doubtful_lesions)
+            state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
+            name = f"{result.scan.patient_id or folder.name} {result.scan.date or ''}"
+            ranked.append(
+                (
+                    doubt_rank(result),
+                    number,
+                    f"{name}: {wording.number(result.total.agatston)}, {state}",
                 )
+            )
         scans = [{"id": number, "name": name} for _, number, name in sorted(ranked)] or [
             {"id": 0, "name": ""}
         ]
@@ -115,15 +119,16 @@ class Reviews:
         command = msgspec.json.decode(await request.body(), type=Command)
         session, action = self._session(request), request.path_params["action"]
         session.refresh()
-        if command.version != len(session.record.log):
+        if command.version != session.version:
             raise HTTPException(
-                409, "This scan was edited in another window, and has been loaded afresh"
+                409,
+                "This scan was changed by a run or in another window, and has been loaded afresh",
             )
         if action == "undo":
             session.undo(command.reviewer)
         elif action == "save":
             session.save(command.reviewer)
-            _refresh_cohort_tables(session.folder)
+            refresh_tables_above(session.folder)
         elif action in ("select", "edit") and command.selection:
             voxels = selected_voxels(session.scored, command.selection)
             if action == "select":
@@ -138,13 +143,10 @@ class Reviews:
     def _session(self, request: Request) -> Session:
         if request.path_params["scan"] >= len(self._folders):
             raise HTTPException(404)
-        return self._open(self._folders[request.path_params["scan"]])
-
-
-def _refresh_cohort_tables(folder: Path) -> None:
-    from cacscore.cohort.tables import refresh_tables_above
-
-    refresh_tables_above(folder)
+        folder = self._folders[request.path_params["scan"]]
+        if self._open(folder).outdated:
+            self._open.cache_clear()
+        return self._open(folder)
 
 
 def _json(value: object) -> Response:

@@ -11,8 +11,10 @@ from cacscore import wording
 from cacscore.errors import Cause, RefusedError, UsageError, printable
 from cacscore.examination import open_examination
 from cacscore.grid import Array
+from cacscore.job import JOB_NAME
 from cacscore.labels import VESSELS, HardwareKind, Label
-from cacscore.pipeline import run
+from cacscore.locking import sole_writer
+from cacscore.pipeline import finish_interrupted_save, run
 from cacscore.readers.masks import read_mask
 from cacscore.review.edits import Edit, in_force, to_runs
 from cacscore.review.record import Record, read_record
@@ -25,6 +27,9 @@ from cacscore.writers.result_json import read_result
 
 class Session:
     def __init__(self, folder: Path, moved_to: Path | None = None) -> None:
+        if not moved_to:
+            finish_interrupted_save(folder)
+        self._stamp = _stamp(folder)
         job = read_job(folder)
         if job is None:
             raise RefusedError(
@@ -42,6 +47,15 @@ class Session:
         self._examination = open_examination(job)
         self._unedited = None if read_record(folder) else Record.of(self._as_written())
         self.refresh()
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a run has written the folder since. Each one writes its job afresh."""
+        return _stamp(self.folder) != self._stamp
+
+    @property
+    def version(self) -> str:
+        return f"{self._stamp}-{len(self.record.log)}"
 
     def refresh(self) -> None:
         """Takes up the log as it is on disk, where another window may have added to it."""
@@ -87,16 +101,25 @@ class Session:
         self._log("undo", reviewer, description=f"Undid: {edits[-1].description}")
 
     def save(self, reviewer: str) -> None:
-        """The log comes first: if writing is cut short, the next run or save finishes it."""
-        self._log("save", reviewer, description="Saved")
-        with OutputFolder(self.folder, self._job) as folder:
-            folder.write(self.record.saved_version(self._examination, self._job.settings))
+        with sole_writer(self.folder):
+            self._check_current()
+            with OutputFolder(self.folder, self._job) as folder:
+                self._log("save", reviewer, description="Saved")
+                folder.commit()
+                try:
+                    folder.write(self.scored.with_warnings(self._job.remarks))
+                finally:
+                    self._stamp = _stamp(self.folder)
 
     def offered_labels(self) -> list[int]:
         """Only what the result assesses, since one added lesion does not assess the rest."""
         assessed = self.scored.labels.assessed
         vessels = set(VESSELS) if Label.CORONARY in assessed else set()
         return sorted({0, Label.HARDWARE, *assessed, *vessels})
+
+    def _check_current(self) -> None:
+        if self.outdated:
+            raise UsageError("The scan was scored again meanwhile. Reload the page")
 
     def _as_written(self) -> Scored:
         """The very result in the folder, so that the reviewer checks what was reported."""
@@ -115,6 +138,7 @@ class Session:
         return bool(np.isin(lesions.ids[~chosen], lesions.ids[chosen]).any())
 
     def _log(self, action: Any, reviewer: str, **details: Any) -> None:
+        self._check_current()
         name = printable(reviewer)
         if not 0 < len(name) <= 64:
             raise UsageError("Give the reviewer's name, in up to 64 characters")
@@ -135,3 +159,7 @@ class Session:
             if record.saved:
                 labels = replace(labels, doubts=(), confidences=())
             self.scored = record.scored(self._examination, labels, self._job.settings)
+
+
+def _stamp(folder: Path) -> int | None:
+    return (folder / JOB_NAME).stat().st_mtime_ns if (folder / JOB_NAME).exists() else None

@@ -37,7 +37,7 @@ def describe(session: Session) -> dict[str, Any]:
     doubtful_pieces = set(pieces.ids[np.isin(flat, doubtful)].tolist())
     heart = scored.examination.anatomy.heart
     return {
-        "version": len(record.log),
+        "version": session.version,
         "shape": grid.shape,
         "spacing": grid.spacing_mm.tolist(),
         "focus": [

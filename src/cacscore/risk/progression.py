@@ -131,7 +131,9 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
             warnings.append(
                 f"The {name} is incomplete ({'; '.join(result.incomplete)}): no verdict."
             )
-        elif result.estimate:
+        if result.review.doubtful_lesions:
+            warnings.append(f"The {name} counts doubtful lesions that nobody has reviewed.")
+        if result.estimate:
             warnings.append(f"The {name} is an estimate, and so is the change.")
     if not baseline.scan.patient_id or baseline.scan.patient_id != followup.scan.patient_id:
         warnings.append("The patient IDs do not show that both scans are of one patient.")

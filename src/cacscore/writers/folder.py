@@ -7,7 +7,7 @@ from typing import Self
 
 from cacscore.errors import RefusedError, UsageError
 from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
-from cacscore.mask_note import read_note
+from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.readers.damage import refusing_damage
 from cacscore.review.record import RECORD_NAME
 from cacscore.scored import Scored
@@ -25,13 +25,19 @@ class OutputFolder:
 
     def __init__(self, path: Path, job: Job) -> None:
         self._path, self._job = path, job
-        earlier = read_job(path)
+        try:
+            earlier = read_job(path)
+        except RefusedError:  # It is about to be written afresh.
+            earlier = None
         ours = {*job.outputs, *(earlier.outputs if earlier else ())}
         mask = path / MASK_NAME
         given = _same_file(job.mask, mask)
         foreign = mask.exists() and not _is_our_mask(mask)
         if foreign and "mask" in job.outputs and not given:
-            raise UsageError(f"{mask} was not written by cacscore. Choose another output folder")
+            raise UsageError(
+                f"{mask} was not written by cacscore, or has been edited. Score it with --mask, "
+                "or choose another output folder"
+            )
         # A given mask stays as it is, until a review has taken its labels into the record.
         if foreign or (given and not (path / RECORD_NAME).exists()):
             ours.discard("mask")
@@ -65,8 +71,13 @@ class OutputFolder:
             for name in reversed(self._set_aside):
                 stale_path(self._path, name).replace(self._path / name)
 
+    def commit(self) -> None:
+        """From here on, no failure brings the earlier outputs back."""
+        self._set_aside = []
+
     def write(self, scored: Scored) -> None:
         files = encode_outputs(scored, self._outputs, earlier_sr=stale_path(self._path, SR_NAME))
+        self.commit()
         write_atomically(self._path / JOB_NAME, encode_job(self._job))
         for name in reversed(self._names):  # The result comes last, and marks the run as finished.
             if name in files:
@@ -93,5 +104,5 @@ def _same_file(given: Path | None, path: Path) -> bool:
 
 def _is_our_mask(path: Path) -> bool:
     with suppress(RefusedError), refusing_damage(path.name):
-        return read_note(path) is not None
+        return is_as_we_wrote_it(path)
     return False

@@ -35,12 +35,12 @@ def encode_nifti(values: Array, grid: Grid, description: str = "", comment: byte
 
 
 def encode_mask(result: Result, scan: Scan, labels: Labels) -> bytes:
-    note = MaskNote.of(labels, result.warnings)
+    note = MaskNote.of(labels, result)
     flags = {
         "estimate": result.estimate,
         "incomplete": result.incomplete,
         "overridden": result.overridden,
     }
-    description = describe(note, [flag for flag, holds in flags.items() if holds])
     values = map_labels_to_input(labels.values, scan)
+    description = describe(note, values, [flag for flag, holds in flags.items() if holds])
     return encode_nifti(values, scan.input_grid, description, msgspec.json.encode(note))

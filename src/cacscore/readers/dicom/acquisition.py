@@ -10,6 +10,7 @@ from cacscore.scan import Acquisition, Identity
 SCORING_WORDS = re.compile(
     r"(?<![a-z])(calcium|calc|cacs?|cs|ca[ _-]?sc[a-z]*|smart ?score)(?![a-z])", re.IGNORECASE
 )
+_SPECTRAL = re.compile(r"(?<![a-z])(vnc|vue|vmi|vni|virtual|mono ?e|kev)(?![a-z])", re.IGNORECASE)
 _PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
 _SIEMENS_PHASE = re.compile(r"TP(\d{1,3})PC")
 _CARDIAC_SCAN_OPTIONS = re.compile(r"\bCG\b|CARDIAC|ECG|\dBPM|SEGMENT|PULSESTART")
@@ -67,13 +68,16 @@ def read_acquisition(header: Header) -> Acquisition:
         or bool(header.values("ContrastBolusAgentSequence")),
         lossy=header.text("LossyImageCompression") == "01"
         or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES,
+        spectral=bool(
+            _SPECTRAL.search(f"{header.text('ImageType')} {header.text('SeriesDescription')}")
+        ),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
     )
 
 
 def phase_percent(header: Header) -> float | None:
-    stated = header.number("NominalPercentageOfCardiacPhase")
+    stated = header.hint("NominalPercentageOfCardiacPhase")
     written = _SIEMENS_PHASE.search(header.text("ScanOptions") or "") or _PERCENTAGE.search(
         f"{header.text('SeriesDescription')} {header.text('ImageComments')}"
     )
@@ -84,6 +88,8 @@ def _gating(header: Header) -> tuple[bool | None, str | None]:
     """Many gated scans carry no gating attribute, so silence means unknown, not ungated."""
     if technique := header.text("CardiacSynchronizationTechnique"):
         return technique != "NONE", "CardiacSynchronizationTechnique"
+    if "RESP" in (header.text("ScanOptions") or "").upper():  # Its phases are those of breathing.
+        return None, None
     for keyword in _CARDIAC_ATTRIBUTES:
         if header.positive(keyword):
             return True, keyword

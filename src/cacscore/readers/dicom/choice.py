@@ -27,6 +27,7 @@ def rank(series: Series) -> tuple[float, ...]:
     phase = acquisition.phase_percent
     return (
         acquisition.contrast_agent,
+        acquisition.spectral,
         not acquisition.gated,
         round(thickness_error_mm, 1) > 0.5,
         thickness_error_mm > 1,
@@ -51,6 +52,7 @@ def describe(series: Series) -> str:
         + (f" of {acquisition.thickness_mm:g} mm" if acquisition.thickness_mm else ""),
         acquisition.kernel
         and f"{'sharp ' * is_sharp(acquisition.kernel)}kernel {acquisition.kernel}",
+        acquisition.spectral and "derived from spectral data",
         acquisition.kvp and f"{acquisition.kvp:g} kV",
     ]
     return ", ".join(fact for fact in facts if fact)

@@ -23,6 +23,7 @@ from cacscore import limits
 from cacscore.readers.damage import refusing_damage
 
 _PREAMBLE_BYTES = 128
+_STANDARD_UID_ROOT = b"1.2.840.10008."
 _META_START = _PREAMBLE_BYTES + 16  # After the magic word and the element giving the meta length.
 # A dataset stored without a preamble begins with an early tag of group 2 or 8.
 _BARE_DATASET_STARTS = tuple(
@@ -108,7 +109,8 @@ def read_dataset(file: File, header_tags: Sequence[int] | None = None) -> pydico
     """The whole dataset, or only `header_tags`. None if the file is not DICOM."""
     with file.open() as stream:
         start = stream.read(1024)
-        if start[_PREAMBLE_BYTES:][:4] != b"DICM" and not start.startswith(_BARE_DATASET_STARTS):
+        bare = start.startswith(_BARE_DATASET_STARTS) and _STANDARD_UID_ROOT in start
+        if start[_PREAMBLE_BYTES:][:4] != b"DICM" and not bare:
             return None
         if DeflatedExplicitVRLittleEndian.encode() in start:
             _check_inflated_size(stream, start, file)

@@ -45,6 +45,7 @@ class Damaged:
     file: File
     series_uid: str | None
     error: RefusedError
+    whole_header: bool
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Contents:
 def read_contents(files: Iterable[File]) -> Contents:
     contents = Contents()
     for file in files:
-        series_uid = None
+        series_uid, whole_header = None, False
         try:
             with refusing_damage(str(file.name)):
                 dataset = read_dataset(file, list(TAGS.values()))
@@ -65,12 +66,13 @@ def read_contents(files: Iterable[File]) -> Contents:
                     continue
                 header = Header(dataset)
                 series_uid = header.text("SeriesInstanceUID")
+                whole_header = bool(header.values("Rows"))
                 if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
                     contents.frames += _frames(file, header, series_uid)
         except RefusedError as error:
-            contents.damaged.append(Damaged(file, series_uid, error))
+            contents.damaged.append(Damaged(file, series_uid, error, whole_header))
         limits.check_file_count(len(contents.frames))
     return contents
 
@@ -90,6 +92,9 @@ def _other_kind(header: Header) -> str | None:
             return _DERIVED_PICTURES[word]
     if header.text("PhotometricInterpretation") not in (None, "MONOCHROME1", "MONOCHROME2"):
         return "screenshots"
+    geometry = ("ImagePositionPatient", "ImageOrientationPatient")
+    if "SECONDARY" in (header.text("ImageType") or "") and not any(map(header.values, geometry)):
+        return "screenshots"  # Protocol pages come as CT images.
     # Some converters write true slices as secondary captures, and keep their geometry.
     placed = all(map(header.values, ("ImagePositionPatient", "PixelSpacing", "RescaleIntercept")))
     if sop_class is None or sop_class in CT_CLASSES or placed:

@@ -63,9 +63,16 @@ class Header:
     def number(self, keyword: str) -> float | None:
         return self.numbers(keyword, 1)[0] if self.values(keyword) else None
 
+    def hint(self, keyword: str) -> float | None:
+        """A number that a scan can do without, and so is unknown where it is malformed."""
+        try:
+            return self.number(keyword)
+        except (ValueError, TypeError):
+            return None
+
     def positive(self, keyword: str) -> float | None:
         """Anonymisers and converters write zero for what they do not know."""
-        number = self.number(keyword)
+        number = self.hint(keyword)
         return number if number is not None and number > 0 else None
 
 

@@ -17,7 +17,7 @@ from cacscore.readers.dicom.files import read_dataset
 from cacscore.readers.dicom.frames import Frame
 from cacscore.scan import AIR_HU, as_hu
 
-_SOFT_TISSUE_HU = (-200, 129)
+_TISSUE_HU = (-200, 2000)
 
 Decoded = tuple[Frame, Array, Dataset]
 
@@ -67,7 +67,10 @@ def _rescale(stored: Array, frame: Frame) -> Array:
         ends = ends + frame.header.values("PixelPaddingRangeLimit")
         # Writers often give the padding the wrong signedness, so read its bits as a pixel's.
         padding = np.array(ends, np.int64).astype(stored.dtype)
-        padded = (stored >= padding.min()) & (stored <= padding.max())
-        # A padding value that tissue can have would punch holes in the patient.
-        hu[padded & ((hu < _SOFT_TISSUE_HU[0]) | (hu > _SOFT_TISSUE_HU[1]))] = AIR_HU
+        low_hu, high_hu = sorted(
+            int(end) * slope + intercept for end in (padding.min(), padding.max())
+        )
+        # Padding that takes in the values of tissue would punch holes in the patient.
+        if high_hu < _TISSUE_HU[0] or low_hu > _TISSUE_HU[1]:
+            hu[(stored >= padding.min()) & (stored <= padding.max())] = AIR_HU
     return hu

@@ -14,7 +14,7 @@ async function request(path, body) {
   const response = await fetch(path, options).catch(() => {
     throw new Error("The server has stopped. Your edits are kept: run cacscore review again");
   });
-  if (response.status === 409) await load();
+  if (response.status === 409) await open(scan);
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -38,10 +38,6 @@ function show(newState) {
   showPanel(state, { onLesion: (lesion) => inTurn(() => visit(lesion)), onChoice: choose });
   viewer.draw();
   document.body.dataset.version = state.version;
-}
-
-async function load() {
-  show(await (await request(`scans/${scan}`)).json());
 }
 
 async function open(id) {
