@@ -4,6 +4,7 @@ The floor is a fresh Python that imports numpy and pydicom and decodes the same 
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -44,13 +45,15 @@ def measure(*command):
 
 def jobs(folder):
     """A name, the series that sets its floor, and the arguments."""
-    gated, out = DICOM / "philips-gated", ["-o", folder / "out"]
+    gated, out = DICOM / "philips-gated", ["-o", folder / "out", "--outputs", "json,mask"]
     yield "--help", gated, ["--help"]
     yield "gated", gated, ["score", gated, *out]
+    yield "gated, with the report", gated, ["score", gated, *out, "--outputs", "json,mask,report"]
+    yield "gated, with PDF and DICOM", gated, ["score", gated, *out, "--outputs", "json,pdf,dicom"]
     for method in ("kurkure", "shahzad"):
         yield f"gated, {method}", gated, ["score", gated, *out, "--method", method]
     yield "chest, JPEG-LS", DICOM / "siemens-chest", ["score", DICOM / "siemens-chest", *out]
-    for count in (150, 300, 600, 1200):
+    for count in (300, 600, 1200):
         yield f"chest of {count} slices", folder / str(count), ["score", folder / str(count), *out]
 
 
@@ -62,6 +65,7 @@ def main(pattern=""):
                 continue
             if not series.exists():
                 subprocess.run([sys.executable, "-c", MAKE_CHEST, series, series.name], check=True)
+            shutil.rmtree(Path(folder) / "out", ignore_errors=True)
             floor_s, _ = measure(sys.executable, "-c", FLOOR, series)
             seconds, megabytes = measure(*CACSCORE, *arguments)
             print(

@@ -65,7 +65,8 @@ def _spikes_hu(scan: Scan, heart: Heart) -> Iterator[tuple[int, float]]:
     voxels = np.rint(heart.indices(erode(heart.mask, (0, 2, 2)), scan.grid)).astype(int)
     voxels = np.clip(voxels, 0, np.subtract(scan.hu.shape, 1))
     levels, counts = np.unique(voxels[:, 0], return_counts=True)
-    levels = levels[counts >= _MIN_POINTS]
+    # Where the heart ends, a thick slice mixes it with fat and lung.
+    levels = levels[counts >= max(_MIN_POINTS, counts.max(initial=0) / 5)]
     for z in range(
         max(levels.min(initial=len(scan.hu)), 1), min(levels.max(initial=0) + 1, len(scan.hu) - 1)
     ):
