@@ -4,7 +4,6 @@ import numpy as np
 
 from cacscore.grid import Array
 
-STATISTICS = ("mean", "sd", "skewness", "kurtosis", "entropy")
 _ENTROPY_BINS = 16
 
 
@@ -17,7 +16,7 @@ def region_means(ids: Array, values: Array, count: int) -> Array:
 def first_order(
     ids: Array, values: Array, count: int, value_range: tuple[float, float]
 ) -> dict[str, Array]:
-    """`STATISTICS` of `values` for each region. Entropy bins `value_range` evenly."""
+    """Five statistics of `values` for each region. Entropy bins `value_range` evenly."""
     mean = region_means(ids, values, count)
     deviation = values - mean[ids]
     squared = deviation * deviation

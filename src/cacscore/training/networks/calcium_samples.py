@@ -16,7 +16,7 @@ from cacscore.resampling import average_onto
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.painting import paint
-from cacscore.training.labelled_scans import load_labelled_scan
+from cacscore.training.networks.labelled_scans import load_labelled_scan
 from cacscore.training.networks.unet import CalciumNetwork
 from cacscore.training.networks.views import RandomView
 
