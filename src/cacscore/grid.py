@@ -61,6 +61,17 @@ class Grid:
         offsets_mm = np.asarray(points_mm) - self.affine[:3, 3]
         return np.asarray(offsets_mm @ np.linalg.inv(self.steps_mm))
 
+    def map_indices_onto(self, other: "Grid", indices: ArrayLike) -> Array:
+        """Indices of this grid as fractional indices of another."""
+        return other.map_patient_to_indices(self.map_indices_to_patient(indices))
+
+    def voxel_at(self, point_mm: ArrayLike) -> Array:
+        return np.asarray(np.rint(self.map_patient_to_indices(point_mm)).astype(int))
+
+    def flat_indices(self, voxels: Array) -> Array:
+        """Voxels `[n, 3]` as indices into the flattened array."""
+        return np.asarray(np.ravel_multi_index(tuple(voxels.T), self.shape))
+
     def points_mm(self) -> Array:
         """The position of every voxel, as `[*shape, 3]`."""
         return self.map_indices_to_patient(np.moveaxis(np.indices(self.shape), 0, -1))

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from cacscore.errors import UsageError
-from cacscore.examination import open_examination
+from cacscore.examination import Examination, open_examination
 from cacscore.job import DEFAULT_OUTPUTS, Job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
@@ -104,13 +104,16 @@ def _write_run(job: Job, out: Path) -> Result:
 
 
 def run(job: Job, record: Record | None = None) -> Scored:
+    return score_examination(open_examination(job), job, record)
+
+
+def score_examination(examination: Examination, job: Job, record: Record | None = None) -> Scored:
     """A saved review takes the place of labelling, so that no run can undo it."""
-    examination = open_examination(job)
     remarks = job.remarks
     if record:
         record.check_belongs_to(examination)
     if record and record.saved:
-        scored = record.saved_version(examination, job.settings)
+        scored = record.version(examination, job.settings, record.saved)
         remarks += _what_the_review_overrules(job, record, scored)
     else:
         labels, model_hash = label(examination, job)

@@ -51,9 +51,7 @@ def summarise(
         convention, threshold_hu=standard.threshold_hu, weight_bounds_hu=standard.weight_bounds_hu
     )
     facts = _scan_facts(examination, settings)
-    overridden = labels.overridden | {
-        error.cause.value: error.finding for error in examination.gate.overridden
-    }
+    overridden = labels.overridden | examination.gate.overridden
     header_factor = scan.acquisition.mass_factor
     result = Result(
         schema=1,
@@ -129,7 +127,7 @@ def _why_incomplete(
 ) -> tuple[str, ...]:
     kinds = {item.kind for item in labels.hardware}
     reasons = [reason for kind, reason in _WHY_INCOMPLETE.items() if kind in kinds]
-    causes = {*labels.overridden, *(error.cause for error in examination.gate.overridden)}
+    causes = labels.overridden | examination.gate.overridden
     heart = examination.anatomy.heart
     if Cause.CUT_OFF in causes or (
         labelled_by_user and heart and check_coverage(examination.scan, heart)

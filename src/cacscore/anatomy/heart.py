@@ -45,11 +45,11 @@ class Heart:
 
     def indices(self, mask: Array, grid: Grid) -> Array:
         """The voxels of one of the masks, as fractional indices `[n, 3]` of another grid."""
-        return grid.map_patient_to_indices(self.grid.map_indices_to_patient(np.argwhere(mask)))
+        return self.grid.map_indices_onto(grid, np.argwhere(mask))
 
     def contains(self, mask: Array, voxels: Array, grid: Grid) -> Array:
         """Whether each of the voxels `[n, 3]` of another grid lies in one of the masks."""
-        own = np.rint(self.grid.map_patient_to_indices(grid.map_indices_to_patient(voxels)))
+        own = np.rint(grid.map_indices_onto(self.grid, voxels))
         nearest = np.clip(own, 0, np.subtract(mask.shape, 1))
         return np.asarray(mask[*nearest.astype(int).T] & (np.abs(own - nearest).max(axis=1) <= 1))
 

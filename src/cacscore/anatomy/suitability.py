@@ -27,15 +27,14 @@ class Gate:
     """Raises each refusal, unless the user allowed its cause, and remembers those let through."""
 
     allowed: Collection[Cause] = ()
-    overridden: list[RefusedError] = field(default_factory=list)
+    overridden: dict[str, str] = field(default_factory=dict)
 
     def check(self, refusal: RefusedError | None) -> None:
         if refusal is None:
             return
         if refusal.cause not in self.allowed:
             raise refusal
-        if all(refusal.cause != earlier.cause for earlier in self.overridden):
-            self.overridden.append(refusal)
+        self.overridden.setdefault(refusal.cause.value, refusal.finding)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A whole batch: find the scans, score what is left to score, and write the tables."""
 
-import hashlib
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +11,7 @@ from cacscore.cohort.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_ou
 from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.extras import needing_extra
-from cacscore.inference import MODELS
+from cacscore.inference import load_network
 from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import Job
 from cacscore.locking import exclusive_use
@@ -91,11 +90,7 @@ def _set_tables_aside(out: Path, source: Path) -> None:
 def _models_hash(template: Job) -> str:
     """Loading the method also finds a bad model now, and not once for every scan."""
     method = load_method(template.settings.method, template.model)
-    return (
-        __version__
-        + method.model_sha256
-        + hashlib.sha256((MODELS / "locator.onnx").read_bytes()).hexdigest()
-    )
+    return __version__ + method.model_sha256 + load_network("locator").sha256
 
 
 def _entries(template: Job, out: Path) -> list[Entry]:

@@ -82,7 +82,7 @@ def evaluate_case(
     masks: MaskFolder | None = None,
     second_reader: MaskFolder | None = None,
 ) -> CaseOutcome:
-    scan, labels, refusal = _attempt(case, settings, model, masks)
+    scan, heart, labels, refusal = _attempt(case, settings, model, masks)
     search = Search(scan, convention_for(scan.acquisition, settings))
     slices_read = case.slices_read(scan.grid)
     reference = case.read_labels(scan)
@@ -95,9 +95,9 @@ def evaluate_case(
         )
         return kept * is_coronary(kept)
 
-    def scores(of: Labels) -> dict[str, Score]:
+    def scores(of: Labels, counted: Array) -> dict[str, Score]:
         lesions = measure(
-            scan.hu, Labels(values=pixels(of), assessed=of.assessed), scan.grid, search.convention
+            scan.hu, Labels(values=counted, assessed=of.assessed), scan.grid, search.convention
         )
         named = {} if Label.CORONARY in of.assessed else ARTERIES
         return {
@@ -107,7 +107,6 @@ def evaluate_case(
     true_pixels, found_pixels = pixels(reference), pixels(labels)
     box = bounding_box(true_pixels | found_pixels)
     voxel_mm3 = scan.grid.voxel_volume_mm3
-    heart = locate_heart(scan)
     candidates = search.candidates(
         heart.box(scan.grid) if heart and heart.convincing else scan.grid.box
     )
@@ -125,20 +124,25 @@ def evaluate_case(
         overlap=overlap(true_pixels[box], found_pixels[box], voxel_mm3),
         overlap_by_artery=overlap_by_artery(true_pixels[box], found_pixels[box], voxel_mm3),
         candidates=confusion_by_category(candidates, reference.values, found_pixels),
-        reference=scores(reference),
-        found=scores(labels) if labels else None,
-        second_reader=scores(second) if second else None,
+        reference=scores(reference, true_pixels),
+        found=scores(labels, found_pixels) if labels else None,
+        second_reader=scores(second, pixels(second)) if second else None,
         crux_lesions_mm3=_crux_lesions_mm3(true_pixels, scan, heart) if heart else (),
     )
 
 
 def _attempt(
     case: Case, settings: Settings, model: Path | None, masks: MaskFolder | None
-) -> tuple[Scan, Labels | None, str | None]:
+) -> tuple[Scan, Heart | None, Labels | None, str | None]:
     if masks:
         scan = case.read_scan()
         labels = masks.read(case, scan)
-        return scan, labels, None if labels else "There is no mask for this case."
+        return (
+            scan,
+            locate_heart(scan),
+            labels,
+            None if labels else "There is no mask for this case.",
+        )
     try:
         scored = run(
             replace(
@@ -150,8 +154,9 @@ def _attempt(
     except RefusedError as error:
         if error.cause == Cause.BAD_MODEL:
             raise
-        return case.read_scan(), None, str(error)
-    return scored.scan, scored.labels, None
+        scan = case.read_scan()
+        return scan, locate_heart(scan), None, str(error)
+    return scored.scan, scored.examination.anatomy.heart, scored.labels, None
 
 
 def _crux_lesions_mm3(pixels: Array, scan: Scan, heart: Heart) -> tuple[float, ...]:

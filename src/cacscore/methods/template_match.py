@@ -54,7 +54,7 @@ def match_average_heart(scan: Scan) -> Match:
         costs[overlap < min(_MIN_OVERLAP * weights.sum(), 0.9 * overlap.max())] = np.inf
         best.append((costs.min(), scale, np.unravel_index(costs.argmin(), costs.shape)))
     _, scale, voxel = min(best)
-    centre = scan.grid.map_patient_to_indices(grid.map_indices_to_patient(voxel))
+    centre = grid.map_indices_onto(scan.grid, voxel)
     return Match(centre, scale, scan.grid.spacing_mm)
 
 

@@ -17,7 +17,7 @@ def make_labels(
     values = np.zeros(scan.hu.shape, np.uint8)
     values[*voxels.T] = verdicts
     coronary = is_coronary(verdicts)
-    in_array_order = np.argsort(np.ravel_multi_index(tuple(voxels[coronary].T), values.shape))
+    in_array_order = np.argsort(scan.grid.flat_indices(voxels[coronary]))
     lesions = volume_regions(values * is_coronary(values))
     means = lesions.mean(confidence[coronary][in_array_order])
     peaks = lesions.voxels[lesions.argmax(lesions.read(scan.hu))]

@@ -112,7 +112,7 @@ def _placed(values: Array, grid: Grid, scan: Scan, name: str) -> Array:
     """The mask on the input's canonical grid. It may be a crop of it, as 3D Slicer saves."""
     target = scan.input_grid.canonical()
     corners = np.indices((2, 2, 2)).reshape(3, -1).T * np.subtract(grid.shape, 1)
-    offsets = target.map_patient_to_indices(grid.map_indices_to_patient(corners)) - corners
+    offsets = grid.map_indices_onto(target, corners) - corners
     start = np.rint(offsets[0]).astype(int)
     stop = start + grid.shape
     if (

@@ -77,7 +77,7 @@ def overview_pictures(scored: Scored) -> dict[str, Image.Image]:
 def lesion_picture(scored: Scored, lesion: Lesion) -> Image.Image:
     """The slice through its peak. It is outlined, so that its pixels stay visible."""
     scan = scored.scan
-    z, *centre = np.rint(scan.grid.map_patient_to_indices(lesion.peak_mm)).astype(int)
+    z, *centre = scan.grid.voxel_at(lesion.peak_mm)
     reach = np.ceil(LESION_FIELD_MM / 2 / scan.grid.spacing_mm[1:]).astype(int)
     rows, columns = (
         np.arange(middle - n, middle + n + 1) for middle, n in zip(centre, reach, strict=True)

@@ -94,12 +94,11 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
 def _what_remains(item: Hardware, flat: Array, values: Array, grid: Grid) -> Hardware | None:
     """An implant that loses its middle to an edit is still there."""
     pieces = volume_regions(values == Label.HARDWARE, connectivity=26)
-    own = np.ravel_multi_index(tuple(pieces.voxels.T), values.shape)
+    own = grid.flat_indices(pieces.voxels)
     same = np.isin(pieces.ids, pieces.ids[own == _flat_index(item.centre_mm, grid)])
     rest = pieces.voxels[same & ~np.isin(own, flat)]
     return replace(item, centre_mm=central_point(rest, grid)) if len(rest) else None
 
 
 def _flat_index(point_mm: Point, grid: Grid) -> int:
-    voxel = np.rint(grid.map_patient_to_indices(point_mm)).astype(int)
-    return int(np.ravel_multi_index(tuple(voxel), grid.shape, mode="clip"))
+    return int(np.ravel_multi_index(tuple(grid.voxel_at(point_mm)), grid.shape, mode="clip"))

@@ -72,25 +72,25 @@ class Record:
             values.flat[from_runs(runs)] = label
         return apply_edits(self.automatic_note.attached_to(values), in_force(log), grid)
 
-    def scored(self, examination: Examination, labels: Labels, settings: Settings) -> Scored:
-        provenance = self.automatic.provenance
+    def version(
+        self, examination: Examination, settings: Settings, log: tuple[Edit, ...]
+    ) -> Scored:
+        """The result after `log`, which counts as reviewed if it ends in a save."""
+        labels, provenance = self.labels(examination.scan.grid, log), self.automatic.provenance
+        if self.saved:  # Saving vouches for every lesion, so no doubt is left.
+            labels = replace(labels, doubts=(), confidences=())
         settings = replace(settings, method=provenance.settings.method)
-        return Scored(
-            examination, labels, summarise(examination, labels, settings, provenance.model_hash)
-        )
-
-    def saved_version(self, examination: Examination, settings: Settings) -> Scored:
-        """Saving vouches for every lesion, so no doubt is left."""
-        labels = replace(self.labels(examination.scan.grid, self.saved), doubts=(), confidences=())
-        scored, save = self.scored(examination, labels, settings), self.saved[-1]
+        result = summarise(examination, labels, settings, provenance.model_hash)
+        if not log or log[-1].action != "save":
+            return Scored(examination, labels, result)
         review = Review(
             state="reviewed",
-            reviewer=save.reviewer,
-            time=save.time,
-            edit_count=len(in_force(self.saved)),
+            reviewer=log[-1].reviewer,
+            time=log[-1].time,
+            edit_count=len(in_force(log)),
             automatic_total=self.automatic.total,
         )
-        return replace(scored, result=replace(scored.result, review=review))
+        return Scored(examination, labels, replace(result, review=review))
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / RECORD_NAME, msgspec.json.encode(self))

@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -132,9 +131,7 @@ class Reviews:
         elif action in ("select", "edit") and command.selection:
             voxels = selected_voxels(session.scored, command.selection)
             if action == "select":
-                return _json(
-                    to_runs(np.ravel_multi_index(tuple(voxels.T), session.scored.scan.hu.shape))
-                )
+                return _json(to_runs(session.scored.scan.grid.flat_indices(voxels)))
             session.edit(voxels, command.label, command.hardware, command.reviewer)
         else:
             raise HTTPException(404)

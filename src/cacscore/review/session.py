@@ -14,7 +14,7 @@ from cacscore.grid import Array
 from cacscore.job import JOB_NAME
 from cacscore.labels import VESSELS, HardwareKind, Label
 from cacscore.locking import sole_writer
-from cacscore.pipeline import finish_interrupted_save, run
+from cacscore.pipeline import finish_interrupted_save, score_examination
 from cacscore.readers.masks import read_mask
 from cacscore.review.edits import Edit, in_force, to_runs
 from cacscore.review.record import Record, read_record
@@ -73,7 +73,7 @@ class Session:
             raise UsageError("This is not labelled, so there is nothing to remove")
         if label not in self.offered_labels() or (label == Label.HARDWARE) != bool(hardware):
             raise UsageError("This result has no such label")
-        flat = np.ravel_multi_index(tuple(voxels.T), values.shape)
+        flat = self.scored.scan.grid.flat_indices(voxels)
         old, new = (wording.NAMES[Label(each).key] if each else "" for each in (before, label))
         new = hardware or new
         action, words = "relabel", f"{old} to {new}"
@@ -125,16 +125,15 @@ class Session:
         """The very result in the folder, so that the reviewer checks what was reported."""
         mask, written = self.folder / MASK_NAME, self.folder / RESULT_NAME
         if not {"json", "mask"} <= set(self._job.outputs) or self._job.mask or not written.exists():
-            return run(self._job)
+            return score_examination(self._examination, self._job)
         result = read_result(written)
         if result.provenance.input_hash != self._examination.input_hash:
             raise UsageError(f"The scan at {self._job.path} is not the one that was scored")
         return Scored(self._examination, read_mask(mask, self._examination.scan, None), result)
 
     def _is_part_of_a_lesion(self, flat: Array) -> bool:
-        values = self.scored.labels.values
-        lesions = volume_regions(values)
-        chosen = np.isin(np.ravel_multi_index(tuple(lesions.voxels.T), values.shape), flat)
+        lesions = volume_regions(self.scored.labels.values)
+        chosen = np.isin(self.scored.scan.grid.flat_indices(lesions.voxels), flat)
         return bool(np.isin(lesions.ids[~chosen], lesions.ids[chosen]).any())
 
     def _log(self, action: Any, reviewer: str, **details: Any) -> None:
@@ -152,13 +151,7 @@ class Session:
 
     def _show(self, record: Record) -> None:
         self.record: Record = record
-        if record.log and record.log == record.saved:
-            self.scored: Scored = record.saved_version(self._examination, self._job.settings)
-        else:
-            labels = record.labels(self._examination.scan.grid, record.log)
-            if record.saved:
-                labels = replace(labels, doubts=(), confidences=())
-            self.scored = record.scored(self._examination, labels, self._job.settings)
+        self.scored: Scored = record.version(self._examination, self._job.settings, record.log)
 
 
 def _stamp(folder: Path) -> int | None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cacscore import wording
-from cacscore.labels import HardwareKind, Label, Point
+from cacscore.labels import HardwareKind, Label
 from cacscore.report.colours import COLOUR_OF_KEY, COLOURS, DOUBT_COLOUR
 from cacscore.review.edits import in_force, to_runs
 from cacscore.review.session import Session
@@ -24,15 +24,10 @@ def describe(session: Session) -> dict[str, Any]:
     scored, record = session.scored, session.record
     result, grid, values = scored.result, scored.scan.grid, scored.labels.values
 
-    def voxel(point_mm: Point) -> list[int]:
-        return list(np.rint(grid.map_patient_to_indices(point_mm)).astype(int).tolist())
-
     pieces = volume_regions(values)
-    flat = np.ravel_multi_index(tuple(pieces.voxels.T), values.shape)
+    flat = grid.flat_indices(pieces.voxels)
     doubtful = [
-        np.ravel_multi_index(voxel(each.peak_mm), values.shape)
-        for each in result.lesions
-        if each.doubts
+        grid.flat_indices(grid.voxel_at(each.peak_mm)) for each in result.lesions if each.doubts
     ]
     doubtful_pieces = set(pieces.ids[np.isin(flat, doubtful)].tolist())
     heart = scored.examination.anatomy.heart
@@ -63,7 +58,7 @@ def describe(session: Session) -> dict[str, Any]:
                 "score": wording.number(each.agatston),
                 "colour": COLOUR_OF_KEY[each.location],
                 "doubts": each.doubts,
-                "voxel": voxel(each.peak_mm),
+                "voxel": grid.voxel_at(each.peak_mm).tolist(),
             }
             for each in result.lesions
         ]
@@ -73,7 +68,7 @@ def describe(session: Session) -> dict[str, Any]:
                 "score": "",
                 "colour": COLOURS[Label.HARDWARE],
                 "doubts": [],
-                "voxel": voxel(each.centre_mm),
+                "voxel": grid.voxel_at(each.centre_mm).tolist(),
             }
             for each in result.hardware
         ],

@@ -131,7 +131,7 @@ def _remarks(
     """The confidence in each lesion, where the method gave one, and the reasons to doubt it."""
 
     def lesion_at(point_mm: Point) -> list[int]:
-        voxel = np.rint(grid.map_patient_to_indices(point_mm))
+        voxel = grid.voxel_at(point_mm)
         return list(lesions.ids[(lesions.voxels == voxel).all(axis=1)])
 
     confidences = {n: each.value for each in labels.confidences for n in lesion_at(each.point_mm)}

@@ -85,7 +85,7 @@ def _texture_features(
     )
 
     def pixels_at(voxels: Array) -> Array:
-        indices = np.rint(fine.map_patient_to_indices(grid.map_indices_to_patient(voxels)))
+        indices = np.rint(grid.map_indices_onto(fine, voxels))
         inside = np.clip(indices, 0, np.subtract(fine.shape, 1)).astype(int) + (0, border, border)
         return np.asarray(np.ravel_multi_index(tuple(inside.T), image.shape))
 

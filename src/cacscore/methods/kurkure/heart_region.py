@@ -46,7 +46,7 @@ class HeartRegion:
 
     def holds(self, voxels: Array, grid: Grid) -> Array:
         """With a margin, since an artery at the lung's edge shares its coarse voxel with air."""
-        own = np.rint(self.grid.map_patient_to_indices(grid.map_indices_to_patient(voxels)))
+        own = np.rint(grid.map_indices_onto(self.grid, voxels))
         nearest = np.clip(own, 0, np.subtract(self.mask.shape, 1)).astype(int)
         return np.asarray((dilate(self.mask, (1, 1, 1)) & ~self.bones)[*nearest.T])
 
@@ -86,7 +86,7 @@ def find_heart_region(scan: Scan) -> HeartRegion:
     mask &= dilate(outline[None], (0, 3, 3))
     _, *sides = bounding_box(mask & outline) if mask.any() else grid.box
     corners = [(0, *(side.start for side in sides)), (0, *(side.stop for side in sides))]
-    low, high = scan.grid.map_patient_to_indices(grid.map_indices_to_patient(corners))
+    low, high = grid.map_indices_onto(scan.grid, corners)
     reach = _REACH_MM[0] * match.scale / scan.grid.increment_mm
     low[0], high[0] = match.centre[0] - reach, match.centre[0] + reach
     return HeartRegion(mask, dilate(bones, (0, 1, 1)), grid, low, high)

@@ -49,9 +49,7 @@ class NetworkMethod:
         covered = covered_box(grid, crop)
         hu = resample_hu(search.standard_hu(covered), grid.cropped(covered), crop)
         (logits,) = self._network.run(["calcium"], hu=hu)
-        return _sample_softmax(
-            logits, halved(crop).map_patient_to_indices(grid.map_indices_to_patient(voxels))
-        )
+        return _sample_softmax(logits, grid.map_indices_onto(halved(crop), voxels))
 
 
 def _sample_softmax(logits: Array, indices: Array) -> Array:

@@ -29,7 +29,7 @@ def derivatives_at(hu: Array, grid: Grid, voxels: Array, scale: int) -> dict[str
     # Averaging has blurred a little already. Below half a voxel there is nothing to differentiate.
     blurred = (spacing_mm**2 - grid.spacing_mm**2) / 12
     sigmas = np.maximum(np.sqrt(sigma_mm**2 - blurred) / spacing_mm, 0.5)
-    points = coarse.map_patient_to_indices(grid.map_indices_to_patient(voxels))
+    points = grid.map_indices_onto(coarse, voxels)
     parts = np.array_split(points, len(points) // _POINTS_AT_ONCE + 1)
     responses = np.concatenate([_responses(image, part, sigmas) for part in parts])
     return {
