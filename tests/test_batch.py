@@ -307,3 +307,11 @@ def test_the_users_own_table_is_not_overwritten(tmp_path):
     with pytest.raises(cacscore.UsageError, match="overwritten"):
         cacscore.batch(tmp_path / "scores.csv", tmp_path)
     assert (tmp_path / "scores.csv").read_text() == "path\na\n"
+
+
+def test_the_api_reads_sex_and_ethnicity_as_score_does(tmp_path, heart_file):
+    (tmp_path / "list.csv").write_text(f"path\n{heart_file}\n")
+    table = cacscore.batch(
+        tmp_path / "list.csv", tmp_path, gated=True, kvp=120, age=50, sex="M", ethnicity="White"
+    )
+    assert (table.status[0], table.sex[0], table.mesa_percentile[0]) == ("scored", "male", ">90")

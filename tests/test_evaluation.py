@@ -1,6 +1,7 @@
 """Each statistic against a library or a worked example, and the command as a whole."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from cacscore.evaluation import statistics
 from cacscore.evaluation.comparison import Overlap, overlap
+from cacscore.evaluation.figures import _left_dominance
 from tests.support.data import as_scan, cli, save_array, save_scan
 
 RNG = np.random.default_rng(0)
@@ -126,3 +128,12 @@ def test_a_folder_of_masks_with_a_second_reader(tmp_path):
     page = (tmp_path / "out" / "evaluation.html").read_text()
     assert "&lt;c&gt;" in page
     assert page.count("data:image/svg") == 4
+
+
+def test_the_left_dominance_estimate_on_shahzads_own_figures():
+    """The paper has 26 lesions of 687.7 mm3 in 100 subjects, and cuts 3.38 and 6.877 short."""
+    subjects = [SimpleNamespace(crux_lesions_mm3=(687.7 / 26,) * (n < 26)) for n in range(100)]
+    found = _left_dominance(subjects)
+    assert found["expected_mislabelled_lesions"] == pytest.approx(3.38)
+    assert found["lesions_per_affected_scan"] == pytest.approx(0.26)
+    assert found["volume_per_affected_scan_mm3"] == pytest.approx(6.877)

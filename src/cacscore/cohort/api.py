@@ -8,6 +8,7 @@ from cacscore.cohort.tables import as_frame
 from cacscore.extras import needing_extra
 from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import DEFAULT_OUTPUTS, Job
+from cacscore.patient import parse_ethnicity, parse_sex
 from cacscore.settings import Settings, split_names
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ def batch(
     parquet: bool = False,
     model: str | PathLike[str] | None = None,
     allow: str | Iterable[str] = (),
+    sex: str | None = None,
+    ethnicity: str | None = None,
     outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
     **settings: Any,
 ) -> "DataFrame":
@@ -33,7 +36,12 @@ def batch(
     """
     template = Job(
         path=Path(source).absolute(),
-        settings=Settings(allow=split_names(allow), **settings),
+        settings=Settings(
+            allow=split_names(allow),
+            sex=parse_sex(sex or ""),
+            ethnicity=parse_ethnicity(ethnicity or ""),
+            **settings,
+        ),
         model=None if model is None else Path(model).absolute(),
         outputs=split_names(outputs),
     )
