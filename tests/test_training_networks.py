@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import cacscore
 from cacscore.datasets.layouts import find_cases
 from cacscore.inference import MODELS, load_network
 from cacscore.labels import VESSELS, Label
+from cacscore.methods.network.crop import crop_grid, resample_hu
 from tests.support.data import cli, refused
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")
@@ -19,6 +21,7 @@ def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file
     result = cacscore.score(heart_file, model=tmp_path / "model.onnx")
     assert result.provenance.model_hash != heart_result.provenance.model_hash
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.1)
+    assert {path.name for path in tmp_path.iterdir()} == {"model.onnx", "model.safetensors"}
     assert b"cacscore/training" not in (tmp_path / "model.onnx").read_bytes()
 
 
@@ -33,33 +36,80 @@ def test_locator_training_is_seeded(tmp_path, synthetic_data):
     assert load_network("locator", tmp_path / "a.onnx").sha256 != load_network("locator").sha256
 
 
-def test_the_shipped_weights_are_those_of_the_shipped_network():
-    from cacscore.training.networks.fitting import load_weights
+def shipped_weights():
+    from cacscore.training.networks.train import load_weights
     from cacscore.training.networks.unet import CalciumNetwork
 
     network = CalciumNetwork().eval()
     load_weights(network, MODELS / "calcium.safetensors")
-    hu = np.random.default_rng(0).normal(40, 90, (8, 32, 64)).astype(np.float32)
+    return network
+
+
+def logits_of(network, hu):
     with torch.no_grad():
-        expected = network(torch.from_numpy(hu)[None, None])[1][0].numpy()
+        return network(torch.from_numpy(hu)[None, None])[1][0].numpy()
+
+
+def test_the_exported_form_is_the_same_network_at_any_size():
+    from cacscore.training.networks.export import CalciumForScoring
+
+    hu = np.random.default_rng(0).normal(40, 150, (11, 44, 52)).astype(np.float32)
+    with torch.no_grad():
+        exported = CalciumForScoring(shipped_weights())(torch.from_numpy(hu)[None, None])[0]
+    np.testing.assert_allclose(exported, logits_of(shipped_weights(), hu), atol=1e-3)
+
+
+def test_the_shipped_network_has_the_shipped_weights_and_8_bits_change_little(heart_scan):
+    scan = heart_scan[0]
+    hu = resample_hu(scan.hu, scan.grid, crop_grid(scan.grid, scan.grid.box))
+    exact = softmax(logits_of(shipped_weights(), hu), axis=0)
+    rounded = softmax(load_network("calcium").run(["calcium"], hu=hu)[0], axis=0)
+    on_calcium = (exact[0] < 0.9) & (hu[:, ::2, ::2] >= 130)
+    assert on_calcium.sum() > 20
+    assert np.abs(exact - rounded)[:, on_calcium].max() < 0.08
+
+
+def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, heart_result):
+    import onnx
+    import safetensors.torch
+
+    from cacscore.training.networks.train import load_weights
+
+    model = onnx.load(shared / "starter" / "starter.onnx")
+    onnx.helper.set_model_props(model, {"cacscore_format": "calcium/1"})
+    onnx.save(model, tmp_path / "old.onnx")
+    result = cacscore.score(heart_file, model=tmp_path / "old.onnx")
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.05)
+
+    network, stem = shipped_weights(), "encoder.0.0.0.weight"
+    weights = network.state_dict() | {stem: network.state_dict()[stem][:, :3].clone()}
+    safetensors.torch.save_file(weights, tmp_path / "old.safetensors")
+    load_weights(network, tmp_path / "old.safetensors")
+    hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)
     np.testing.assert_allclose(
-        load_network("calcium").run(["calcium"], hu=hu)[0], expected, atol=1e-3
+        logits_of(network, hu), logits_of(shipped_weights(), np.minimum(hu, 200)), atol=1e-4
     )
 
 
-def test_samples_put_each_label_on_its_bright_voxels_and_in_its_zone(synthetic_data):
-    from cacscore.training.networks.calcium_samples import HEART_ZONE, draw_sample, prepare
+def test_samples_put_each_label_on_bright_pixels_and_in_its_zone(synthetic_data):
+    from cacscore.training.networks.calcium_cases import HEART_ZONE, prepare
+    from cacscore.training.networks.calcium_samples import draw_sample
 
-    case = prepare(find_cases(synthetic_data)[0])
-    sample = draw_sample(np.random.default_rng(1), case, (48, 224, 224))
-    for vessel in (Label.LAD, Label.RCA):
-        labelled = sample.allowed[vessel] & (sample.allowed.sum(axis=0) == 1)
-        assert sample.bright[labelled].all()
-        assert np.mean(sample.zones[labelled] == HEART_ZONE + vessel) > 0.7
+    case, in_zone, pixels_hu = prepare(find_cases(synthetic_data)[0]), [], []
+    for seed in range(6):
+        sample = draw_sample(np.random.default_rng(seed), case, (32, 160, 160))
+        for vessel in (Label.LAD, Label.RCA):
+            indices = sample.indices[sample.allowed[:, vessel] & ~sample.allowed[:, 0]]
+            in_zone += list(sample.zones[*np.rint(indices).astype(int).T] == HEART_ZONE + vessel)
+            pixels_hu += list(
+                sample.hu[*np.rint(indices * (1, 2, 2) + (0, 0.5, 0.5)).astype(int).T]
+            )
+    assert np.mean(in_zone) > 0.7
+    assert np.percentile(pixels_hu, 10) > 115
 
 
 def test_what_a_data_set_does_not_label_is_not_taught_as_background():
-    from cacscore.training.networks.calcium_samples import allowed_classes
+    from cacscore.training.networks.calcium_cases import allowed_classes
 
     allowed = allowed_classes(frozenset(VESSELS))
     assert np.flatnonzero(allowed[0]).tolist() == [0, 5, 6, 7]

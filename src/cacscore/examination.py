@@ -1,6 +1,7 @@
 """Reads an input and settles on the scan to score."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,11 +39,7 @@ def open_examination(job: Job) -> Examination:
         refusals: dict[str, RefusedError] = {}
         for offer in offers:
             try:
-                scan = with_stated_protocol(offer.load(), settings)
-                input_hash = _hash(scan)
-                scan = average_thin_slices(scan)
-                gate = Gate([Cause(cause) for cause in settings.allow])
-                anatomy = examine(scan, gate, labelled_by_user=job.mask is not None)
+                examination = examine_scan(offer.load(), job)
             except RefusedError as error:
                 if error.cause not in _WRONG_SERIES:
                     raise
@@ -59,10 +56,24 @@ def open_examination(job: Job) -> Examination:
             why = "the only series" if len(opened.offers) == 1 else f"best of {len(opened.offers)}"
             reason = f"{'chosen by the user' if settings.series else why}: {offer.facts}"
             choice = SeriesChoice(name=offer.name, reason=reason, passed_over=passed_over)
-            return Examination(
-                scan=scan, anatomy=anatomy, gate=gate, choice=choice, input_hash=input_hash
-            )
+            return replace(examination, choice=choice)
     raise next(iter(refusals.values()))
+
+
+def examine_scan(scan: Scan, job: Job) -> Examination:
+    scan = with_stated_protocol(scan, job.settings)
+    gate = Gate([Cause(cause) for cause in job.settings.allow])
+    with ThreadPoolExecutor(1) as beside:  # Hashing releases the GIL.
+        input_hash = beside.submit(_hash, scan)
+        scan = average_thin_slices(scan)
+        anatomy = examine(scan, gate, labelled_by_user=job.mask is not None)
+    return Examination(
+        scan=scan,
+        anatomy=anatomy,
+        gate=gate,
+        choice=SeriesChoice(name="1", reason="the only series", passed_over={}),
+        input_hash=input_hash.result(),
+    )
 
 
 def with_stated_protocol(scan: Scan, settings: Settings) -> Scan:

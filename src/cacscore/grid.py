@@ -1,6 +1,7 @@
 """Where the voxels of an array lie in the patient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -31,11 +32,11 @@ class Grid:
         """Row `n` is the move in the patient that one step along axis `n` makes."""
         return self.affine[:3, :3].T
 
-    @property
+    @cached_property
     def voxel_volume_mm3(self) -> float:
         return float(abs(np.linalg.det(self.steps_mm)))
 
-    @property
+    @cached_property
     def pixel_area_mm2(self) -> float:
         return float(np.linalg.norm(np.cross(self.steps_mm[1], self.steps_mm[2])))
 

@@ -5,23 +5,30 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from cacscore.cores import usable_cores
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
 
 MODELS = Path(__file__).parent / "models"
-FORMAT_KEY, FORMAT_VERSION = "cacscore_format", "1"
+FORMAT_KEY = "cacscore_format"
+FORMAT_VERSIONS = {"calcium": 2, "locator": 1}
+
+
+def import_runtime() -> ModuleType:
+    # ONNX Runtime reports to Microsoft unless told not to before it starts (its Privacy.md).
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    onnxruntime = import_module("onnxruntime")
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
 
 
 class Network:
     def __init__(self, content: bytes, kind: str) -> None:
-        # ONNX Runtime reports to Microsoft unless told not to before it starts (its Privacy.md).
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
+        onnxruntime = import_runtime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = usable_cores()
@@ -29,8 +36,9 @@ class Network:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        found = self._session.get_modelmeta().custom_metadata_map.get(FORMAT_KEY)
-        if found != f"{kind}/{FORMAT_VERSION}":
+        found = self._session.get_modelmeta().custom_metadata_map[FORMAT_KEY]
+        self.version = int(found.removeprefix(f"{kind}/"))
+        if not 1 <= self.version <= FORMAT_VERSIONS[kind]:
             raise ValueError(f"its format is {found}")
 
     def run(self, outputs: Sequence[str], **volumes: Array) -> list[Array]:

@@ -73,6 +73,16 @@ class Confidence:
     value: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class PossibleLesion:
+    """Calcium that was not counted, though the method nearly took it for coronary."""
+
+    point_mm: Point
+    location: str
+    volume_mm3: float
+    confidence: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Labels:
     """`values` is uint8 on the scan's grid. A label outside `assessed` was not looked for."""
@@ -82,6 +92,7 @@ class Labels:
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     confidences: tuple[Confidence, ...] = ()
+    possible: tuple[PossibleLesion, ...] = ()
     # The refusals that were overridden to make these labels, which they never shake off.
     overridden: dict[str, str] = field(default_factory=dict)
 

@@ -1,15 +1,15 @@
 """What our own masks say of themselves, in the NIfTI header."""
 
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from isal import isal_zlib
 
 from cacscore.grid import Array
-from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels
+from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels, PossibleLesion
 from cacscore.readers.image_files import is_nifti, open_nifti
 from cacscore.result import Result
 
@@ -26,6 +26,7 @@ class MaskNote:
     hardware: tuple[Hardware, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     confidences: tuple[Confidence, ...] = ()
+    possible: tuple[PossibleLesion, ...] = ()
     overridden: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -36,6 +37,7 @@ class MaskNote:
             hardware=self.hardware,
             doubts=self.doubts,
             confidences=self.confidences,
+            possible=self.possible,
             overridden=self.overridden,
         )
 
@@ -46,6 +48,7 @@ class MaskNote:
             hardware=labels.hardware,
             doubts=labels.doubts,
             confidences=labels.confidences,
+            possible=labels.possible,
             overridden=result.overridden,
             warnings=result.warnings,
         )
@@ -82,4 +85,4 @@ def _words(image: Any) -> list[str]:
 
 
 def _checksum(values: Array) -> str:
-    return f"{zlib.crc32(np.ascontiguousarray(values.T, np.uint8).data):08x}"
+    return f"{isal_zlib.crc32(np.ascontiguousarray(values.T, np.uint8).data):08x}"

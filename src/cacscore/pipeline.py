@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
+from cacscore.cores import one_blas_thread
 from cacscore.errors import UsageError
 from cacscore.examination import Examination, open_examination
 from cacscore.job import DEFAULT_OUTPUTS, Job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
+from cacscore.methods.names import MethodName
 from cacscore.methods.registry import load_method
 from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
 from cacscore.readers.masks import parse_scheme
@@ -16,7 +18,7 @@ from cacscore.result import Result
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
-from cacscore.settings import MethodName, Settings, split_names
+from cacscore.settings import Settings, split_names
 from cacscore.summary import summarise
 from cacscore.writers.folder import OutputFolder, read_job
 
@@ -104,7 +106,8 @@ def _write_run(job: Job, out: Path) -> Result:
 
 
 def run(job: Job, record: Record | None = None) -> Scored:
-    return score_examination(open_examination(job), job, record)
+    with one_blas_thread():
+        return score_examination(open_examination(job), job, record)
 
 
 def score_examination(examination: Examination, job: Job, record: Record | None = None) -> Scored:

@@ -4,11 +4,15 @@ Matrix products run several times faster than `scipy.ndimage`, and fold blur and
 into one pass.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from cacscore.cores import in_parallel
 from cacscore.grid import Array, Grid
+
+_BAND_ROWS, _SLICES_AT_ONCE = 16, 4
 
 
 def overlap_weights(centres: Array, width: float, size: int) -> Array:
@@ -26,19 +30,45 @@ def overlap_weights(centres: Array, width: float, size: int) -> Array:
 
 
 def gaussian_weights(sigma: float, size: int) -> Array:
-    voxels = np.arange(size)
-    distance = np.abs(voxels[:, None] - voxels) / sigma
-    weights = np.exp(-0.5 * np.minimum(distance, 5) ** 2) * (distance <= 4)
+    distance = np.arange(size) / sigma
+    by_distance = np.exp(-0.5 * np.minimum(distance, 5) ** 2, dtype=np.float32) * (distance <= 4)
+    weights = sliding_window_view(np.concatenate([by_distance[:0:-1], by_distance]), size)[::-1]
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def apply_weights(volume: Array, weights: Sequence[Array]) -> Array:
-    """Resample `[z, y, x]` slice by slice, so that no float copy of the whole is made."""
+def apply_weights(
+    volume: Array, weights: Sequence[Array], prepare: Callable[[Array], Array] = np.asarray
+) -> Array:
+    """Resample `[z, y, x]` a few slices at a time, so that no float copy of the whole is made."""
     along_z, along_y, along_x = weights
+    bands_y, bands_x = _bands(along_y), _bands(along_x)
     slices = np.empty((len(volume), len(along_y), len(along_x)), np.float32)
-    for index, pixels in enumerate(volume):
-        slices[index] = along_y @ pixels.astype(np.float32) @ along_x.T
-    return np.tensordot(along_z, slices, axes=1)
+
+    def resample(start: int) -> None:
+        own = slice(start, start + _SLICES_AT_ONCE)
+        pixels = prepare(volume[own].astype(np.float32))
+        rows = np.empty((len(pixels), len(along_y), pixels.shape[2]), np.float32)
+        for made, used, band in bands_y:
+            np.matmul(band, pixels[:, used], out=rows[:, made])
+        for made, used, band in bands_x:
+            np.matmul(rows[..., used], band.T, out=slices[own, :, made])
+
+    list(in_parallel(resample, range(0, len(volume), _SLICES_AT_ONCE)))
+    resampled = np.empty((len(along_z), *slices.shape[1:]), np.float32)
+    for made, used, band in _bands(along_z):
+        resampled[made] = np.tensordot(band, slices[used], axes=1)
+    return resampled
+
+
+def _bands(weights: Array) -> list[tuple[slice, slice, Array]]:
+    """Blocks that hold all the weights that are not zero, each with its rows and columns."""
+    bands = []
+    for start in range(0, len(weights), _BAND_ROWS):
+        rows = slice(start, start + _BAND_ROWS)
+        used = np.flatnonzero(weights[rows].any(axis=0))
+        columns = slice(used[0], used[-1] + 1) if used.size else slice(0, 1)
+        bands.append((rows, columns, np.ascontiguousarray(weights[rows, columns])))
+    return bands
 
 
 def average_onto(volume: Array, grid: Grid, target: Grid) -> Array:

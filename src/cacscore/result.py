@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cacscore.labels import Hardware
+from cacscore.labels import Hardware, PossibleLesion
 from cacscore.protocol import Protocol
 from cacscore.scan import Identity
 from cacscore.scoring.convention import Convention
@@ -53,6 +53,7 @@ class Review:
 
     state: Literal["unreviewed", "reviewed"]
     doubtful_lesions: tuple[int, ...] = ()
+    possible_lesions: tuple[PossibleLesion, ...] = ()
     reviewer: str | None = None
     time: str | None = None
     edit_count: int = 0

@@ -1,6 +1,8 @@
 """A CT scan, whatever format it came in."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,10 +51,14 @@ class DicomSource:
     `slices` gives, for each frame of `headers` in turn, its slice of the input grid or None.
     """
 
-    headers: list[Any]
+    read_headers: Callable[[], list[Any]]
     slices: list[int | None]
     patient_name: str | None
     birth_date: str | None
+
+    @cached_property
+    def headers(self) -> list[Any]:
+        return self.read_headers()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -84,6 +90,8 @@ def as_hu(values: Array) -> Array:
     """
     if values.dtype.kind == "f":
         values = np.fmax(np.rint(values), AIR_HU)  # Unlike clip, fmax replaces NaN.
-    elif values.dtype != np.int16:
+    elif values.dtype == np.int16:
+        return values if values.min() >= AIR_HU else np.maximum(values, AIR_HU)
+    else:
         values = values.astype(np.float32)
     return np.clip(values, AIR_HU, np.iinfo(np.int16).max).astype(np.int16, copy=False)

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 from cacscore.errors import ALLOWABLE, UsageError
+from cacscore.methods.names import MethodName
 from cacscore.patient import RiskFactors
-
-MethodName = Literal["network", "kurkure", "shahzad"]
 
 _RANGES = {
     "threshold_hu": (70, 1000),

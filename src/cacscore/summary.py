@@ -8,8 +8,17 @@ from cacscore import __version__
 from cacscore.anatomy.coverage import check_coverage
 from cacscore.errors import Cause
 from cacscore.examination import Examination
+from cacscore.grid import Grid
 from cacscore.inference import load_network
-from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, HardwareKind, Label, Labels
+from cacscore.labels import (
+    CORONARY_LABELS,
+    EXTRACORONARY_LABELS,
+    VESSELS,
+    HardwareKind,
+    Label,
+    Labels,
+    PossibleLesion,
+)
 from cacscore.protocol import judge_protocol
 from cacscore.result import Geometry, Provenance, Result, Review, Risk, ScanFacts, VesselScore
 from cacscore.risk.interpret import interpret
@@ -78,6 +87,7 @@ def summarise(
         review=Review(
             state="unreviewed",
             doubtful_lesions=tuple(lesion.id for lesion in lesions if lesion.doubts),
+            possible_lesions=_still_possible(labels, scan.grid),
         ),
         warnings=(),
         provenance=Provenance(
@@ -97,6 +107,18 @@ def summarise(
         ),
     )
     return replace(result, risk=interpret(result), warnings=tuple(_warnings(result)))
+
+
+def _still_possible(labels: Labels, grid: Grid) -> tuple[PossibleLesion, ...]:
+    """Less those that have since been counted, or named as hardware."""
+    return tuple(
+        each
+        for each in labels.possible
+        if not np.isin(
+            labels.values[*np.clip(grid.voxel_at(each.point_mm), 0, np.subtract(grid.shape, 1))],
+            (*CORONARY_LABELS, Label.HARDWARE),
+        )
+    )
 
 
 def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselScore | None]:
@@ -195,6 +217,9 @@ def _warnings(result: Result) -> list[str]:
     if reasons:
         count = len(result.review.doubtful_lesions)
         warnings.append(f"Lesions counted, but in need of a look: {count} ({', '.join(reasons)}).")
+    if possible := result.review.possible_lesions:
+        places = ", ".join(sorted({each.location for each in possible}))
+        warnings.append(f"Possible lesions, not counted: {len(possible)} ({places}).")
     if not result.mass_calibrated:
         warnings.append(
             f"{MASS_WARNING}: it uses the default factor {convention.mass_factor:g} mg/(HU cm3)."

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cacscore.cores import in_parallel
 from cacscore.grid import Array
 from cacscore.resampling import overlap_weights
 from cacscore.scan import Scan, as_hu
@@ -26,9 +27,13 @@ def average_thin_slices(scan: Scan) -> Scan:
     centres = np.minimum(grid.indices_in(scan.grid)[0], count - (min(width, count) + 1) / 2)
     weights = overlap_weights(centres, width, count)
     hu = np.empty(grid.shape, np.int16)
-    for slab, row in enumerate(weights):
-        used = np.flatnonzero(row)
-        hu[slab] = as_hu(np.tensordot(row[used], scan.hu[used].astype(np.float32), axes=1))
+
+    def average(slab: int) -> None:
+        used = np.flatnonzero(weights[slab])
+        members = scan.hu[used[0] : used[-1] + 1].astype(np.float32)
+        hu[slab] = as_hu(np.tensordot(weights[slab, used], members, axes=1))
+
+    list(in_parallel(average, range(slab_count)))
     missing = np.flatnonzero(weights[:, list(scan.missing_slices)].any(axis=1))
     return replace(scan, hu=hu, grid=grid, missing_slices=tuple(missing.tolist()))
 

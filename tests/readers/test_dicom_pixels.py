@@ -214,3 +214,19 @@ def test_a_slice_out_of_line(tmp_path):
 def test_what_is_not_an_axial_ct_is_named(tmp_path, attributes, cause, named):
     with refused(cause, named):
         read(save(slices_of(SCAN, **attributes), tmp_path))
+
+
+def test_a_pixel_length_that_spells_a_value_representation_is_still_a_length(tmp_path):
+    scan = small_scan((3, 53, 189))
+    assert (2 * 53 * 189).to_bytes(2, "little") == b"BN"
+    datasets = slices_of(scan)
+    for dataset in datasets:
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    assert_same_scan(read(save(datasets, tmp_path)), scan)
+
+
+def test_equal_bytes_in_other_character_sets_are_other_text(tmp_path):
+    for number, (charset, text) in enumerate([("ISO_IR 100", "Ä"), ("ISO_IR 144", "Ф")]):
+        attributes = {"SpecificCharacterSet": charset, "SeriesDescription": text}
+        save(slices_of(small_scan(), SeriesNumber=number, **attributes), tmp_path / str(number))
+    assert [read(tmp_path, name).identity.description for name in "01"] == ["Ä", "Ф"]

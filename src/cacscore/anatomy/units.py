@@ -32,14 +32,13 @@ def check_units(scan: Scan) -> RefusedError | None:
         finding = f"The values run from {low} to {high}, which are not Hounsfield units"
         return RefusedError(Cause.NOT_HU, finding, _REMEDY)
     # Anatomy brightens some pixels and darkens others. Only a wrong rescale shifts them all.
-    changes = np.diff(sample.reshape(len(sample), -1).astype(np.int32), axis=0)
-    for index, change in enumerate(changes):
-        in_view = change[np.maximum(sample[index], sample[index + 1]).ravel() > AIR_HU]
-        lower, upper = np.percentile(in_view, (25, 75)) if in_view.size > 500 else (0, 0)
-        if max(lower, -upper) > _MAX_SLICE_JUMP_HU:
-            finding = (
-                f"All values jump by about {np.median(in_view):.0f} HU from one slice to the next"
-            )
+    changes = np.diff(sample.astype(np.int32), axis=0)
+    in_view = np.maximum(sample[1:], sample[:-1]) > AIR_HU
+    for change, seen in zip(changes, in_view, strict=True):
+        own = change[seen]
+        shifted = max(np.count_nonzero(sign * own > _MAX_SLICE_JUMP_HU) for sign in (1, -1))
+        if own.size > 500 and shifted > 0.75 * own.size:
+            finding = f"All values jump by about {np.median(own):.0f} HU from one slice to the next"
             return RefusedError(Cause.NOT_HU, finding, _REMEDY)
     return None
 
@@ -59,4 +58,4 @@ def clipped_at_hu(scan: Scan) -> int | None:
 
 def _sample(hu: Array) -> Array:
     stride = max(max(hu.shape[1:]) // 64, 1)
-    return hu[:, ::stride, ::stride]
+    return np.ascontiguousarray(hu[:, ::stride, ::stride])

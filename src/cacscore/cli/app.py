@@ -1,9 +1,8 @@
 """The `cacscore` command. Each subcommand imports its work only when it runs."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from cacscore import __version__
 from cacscore.cli import (
@@ -16,19 +15,13 @@ from cacscore.cli import (
     node,
     review,
     score,
+    stress,
     train,
 )
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
 
 EXIT_USAGE, EXIT_REFUSED = 2, 3
 
-# A pretty traceback would print local variables, and with them patient data.
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
 _COMMANDS = (
     score.score,
     demo.demo,
@@ -38,25 +31,15 @@ _COMMANDS = (
     batch.batch,
     node.node,
     evaluate.evaluate,
+    stress.stress,
     train.train,
     kurkure_study.kurkure_study,
 )
-for command in _COMMANDS:
-    app.command()(command)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"cacscore {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.group(commands=_COMMANDS, context_settings={"show_default": True, "max_content_width": 100})
+@click.version_option(__version__, message="cacscore %(version)s")
+def app() -> None:
     """Coronary artery calcium scoring from non-contrast CT.
 
     Research software, not a medical device.

@@ -1,46 +1,43 @@
+import sys
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Exit, Option
+from click import argument, command, option
 
 from cacscore.cli import options
 
 _LOG_EVERY_S = 30
 
 
+@command
+@argument("source", metavar="ROOT|MANIFEST", type=options.PATH)
+@options.out("The folder for the outputs.", required=True)
+@options.method
+@options.allow
+@options.convention_and_protocol
+@options.outputs
+@option("--parquet", is_flag=True, help="Also write scores.parquet.")
+@option("--workers", type=int, help="Scans at once. By default as many as cores and memory allow.")
+@option("--scheduler", metavar="ADDRESS", help="An existing Dask cluster to run on.")
+@options.timeout
 def batch(
-    source: Annotated[
-        Path,
-        Argument(
-            metavar="ROOT|MANIFEST",
-            help="A folder tree, or a CSV or Excel table with a `path` column.",
-        ),
-    ],
-    out: options.Out,
-    method: options.Method = "network",
-    model: options.Model = None,
-    allow: options.Allow = None,
-    threshold: options.Threshold = None,
-    min_area: options.MinArea = 1.0,
-    connectivity: options.Connectivity = 4,
-    mass_factor: options.MassFactor = None,
-    thickness: options.Thickness = None,
-    kvp: options.Kvp = None,
-    gated: options.Gated = None,
-    show_name: options.ShowName = False,
-    outputs: options.Outputs = "json,mask,report",
-    parquet: Annotated[bool, Option("--parquet", help="Also write scores.parquet.")] = False,
-    workers: Annotated[
-        int | None, Option(help="Scans at once. By default as many as cores and memory allow.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="An existing Dask cluster to run on.")
-    ] = None,
-    timeout: options.Timeout = 600,
+    source: Path,
+    out: Path,
+    model: Path | None,
+    allow: tuple[str, ...],
+    outputs: str,
+    parquet: bool,
+    workers: int | None,
+    scheduler: str | None,
+    timeout: float,
+    **given: Any,
 ) -> None:
-    """Score a whole cohort. The same command resumes a run that was stopped."""
+    """Score a whole cohort. The same command resumes a run that was stopped.
+
+    Give a folder tree, or a CSV or Excel table with a `path` column.
+    """
     from rich import progress
     from rich.console import Console
 
@@ -48,21 +45,9 @@ def batch(
     from cacscore.job import Job
     from cacscore.settings import Settings, split_names
 
-    settings = Settings(
-        method=method,
-        allow=split_names(allow or ()),
-        threshold_hu=threshold,
-        min_area_mm2=min_area,
-        connectivity=connectivity,
-        mass_factor=mass_factor,
-        thickness_mm=thickness,
-        kvp=kvp,
-        gated=gated,
-        show_name=show_name,
-    )
     template = Job(
         path=source.absolute(),
-        settings=settings,
+        settings=Settings(allow=split_names(allow), **given),
         model=model and model.absolute(),
         outputs=split_names(outputs),
     )
@@ -104,4 +89,4 @@ def batch(
         ", ".join(f"{counts[status]} {status}" for status in ("scored", "refused", "failed"))
         + f". See {out / 'cohort.html'}"
     )
-    raise Exit(int(counts["failed"] > 0))
+    sys.exit(int(counts["failed"] > 0))

@@ -1,23 +1,23 @@
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import argument, command, option
 
-_EITHER = "A result.json, the folder that holds it, or a scan to score."
+from cacscore.cli import options
 
 
+@command
+@argument("baseline", type=options.PATH)
+@argument("followup", type=options.PATH)
+@options.out("A folder for comparison.json.")
+@option("--years", type=float, help="The time between them. By default from their dates.")
+@option("--same-patient", is_flag=True, help="Compare although the patient IDs differ.")
 def compare(
-    baseline: Annotated[Path, Argument(metavar="BASELINE", help=_EITHER)],
-    followup: Annotated[Path, Argument(metavar="FOLLOWUP", help=_EITHER)],
-    out: Annotated[Path | None, Option("--out", "-o", help="A folder for comparison.json.")] = None,
-    years: Annotated[
-        float | None, Option(help="The time between them. By default from their dates.")
-    ] = None,
-    same_patient: Annotated[
-        bool, Option("--same-patient", help="Compare although the patient IDs differ.")
-    ] = False,
+    baseline: Path, followup: Path, out: Path | None, years: float | None, same_patient: bool
 ) -> None:
-    """Show how the score changed between two scans of one patient."""
+    """Show how the score changed between two scans of one patient.
+
+    Each is a result.json, the folder that holds it, or a scan to score.
+    """
     from cacscore import pipeline, wording
     from cacscore.cli.terminal import console, new_table
     from cacscore.result import Result

@@ -1,17 +1,14 @@
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from click import command
 
 from cacscore.cli import options
 
 
-def demo(
-    out: Annotated[
-        Path, Option("--out", "-o", help="The folder for the scan and its outputs.")
-    ] = Path("cacscore-demo"),
-    seed: options.Seed = 0,
-) -> None:
+@command
+@options.out("The folder for the scan and its outputs.", default="cacscore-demo")
+@options.seed
+def demo(out: Path, seed: int) -> None:
     """Score a synthetic scan with known lesions, and show found beside true."""
     from cacscore import wording
     from cacscore.cli.terminal import console, new_table

@@ -1,36 +1,42 @@
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from click import command, option
 
 from cacscore.cli import options
 from cacscore.extras import needing_extra
+from cacscore.methods.names import MethodName
 
 
+@command
+@options.data
+@options.out("A folder for evaluation.json and evaluation.html.")
+@options.method
+@option("--masks", type=options.PATH, help="Measure this folder of masks in place of a method.")
+@option("--second-reader", type=options.PATH, help="A folder with a second reader's masks.")
+@options.mask_labels
+@options.split("test")
+@options.only
+@option(
+    "--by",
+    metavar="COLUMN",
+    multiple=True,
+    help="Subgroups, from index.csv. By default gated, sex and protocol.",
+)
+@options.allow
+@options.seed
 def evaluate(
-    data: options.Data,
-    out: Annotated[
-        Path | None, Option("--out", "-o", help="A folder for evaluation.json and evaluation.html.")
-    ] = None,
-    method: options.Method = "network",
-    model: options.Model = None,
-    masks: Annotated[
-        Path | None, Option(help="Measure this folder of masks in place of a method.")
-    ] = None,
-    second_reader: Annotated[
-        Path | None, Option(help="A folder with a second reader's masks.")
-    ] = None,
-    mask_labels: options.MaskLabels = None,
-    split: options.Split = "test",
-    only: Annotated[str, Option(help="Only these cases, separated by commas.")] = "",
-    by: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN", help="Subgroups, from index.csv. By default gated, sex and protocol."
-        ),
-    ] = None,
-    allow: options.Allow = None,
-    seed: options.Seed = 0,
+    data: Path,
+    out: Path | None,
+    method: MethodName,
+    model: Path | None,
+    masks: Path | None,
+    second_reader: Path | None,
+    mask_labels: str | None,
+    split: str,
+    only: str,
+    by: tuple[str, ...],
+    allow: tuple[str, ...],
+    seed: int,
 ) -> None:
     """Measure a method, or a folder of masks, against labelled scans."""
     from cacscore.cli.terminal import console, new_table, progress
@@ -41,7 +47,7 @@ def evaluate(
     from cacscore.writers.atomic import make_folder, write_atomically
     from cacscore.writers.result_json import encode_json
 
-    settings = Settings(method=method, allow=tuple(allow or ()))
+    settings = Settings(method=method, allow=allow)
     cases = find_cases(data, split, mask_labels)
     cases = named_cases(cases, only.split(",")) if only else cases
     groupings = [column.lower() for column in by] if by else evaluation.DEFAULT_GROUPINGS

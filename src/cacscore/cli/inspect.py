@@ -1,7 +1,13 @@
+from pathlib import Path
+
+from click import command
+
 from cacscore.cli import options
 
 
-def inspect(path: options.Input) -> None:
+@command
+@options.scan
+def inspect(path: Path) -> None:
     """List the series in an input, in the order in which `score` would try them."""
     from cacscore.cli.terminal import console
     from cacscore.readers.inputs import open_input

@@ -1,12 +1,18 @@
+from pathlib import Path
+
+from click import command
+
 from cacscore.cli import options
 from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 
 
-def kurkure_study(
-    data: options.Data, mask_labels: options.MaskLabels = None, seed: options.Seed = 0
-) -> None:
+@command
+@options.data
+@options.mask_labels
+@options.seed
+def kurkure_study(data: Path, mask_labels: str | None, seed: int) -> None:
     """Rerun Kurkure's comparison of L1 to L8 and S1 to S7: train on `train`, measure on `test`."""
     from cacscore.datasets.layouts import find_cases
     from cacscore.evaluation.wording import shown

@@ -1,48 +1,60 @@
 import signal
 import threading
 from pathlib import Path
-from typing import Annotated
 
-from typer import Option
+from click import FloatRange, IntRange, command, option
 
 from cacscore.cli import options
 from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
+from cacscore.methods.names import MethodName
+
+_POSITIVE = FloatRange(min=0)
 
 
+@command
+@options.out("The folder for received images and results.", required=True)
+@option(
+    "--destination", metavar="TITLE@HOST:PORT", help="Where results are sent. By default nowhere."
+)
+@option("--port", type=IntRange(0, 65535), default=11112)
+@option("--title", default="CACSCORE", help="This node's AE title.")
+@option("--bind", default="127.0.0.1", help="Any address but loopback needs --caller.")
+@option(
+    "--caller",
+    metavar="[TITLE@]ADDRESS",
+    multiple=True,
+    help="Who may call: an IP address or a network.",
+)
+@option("--tls-cert", type=options.PATH, help="With the next two: TLS, for receiving and sending.")
+@option("--tls-key", type=options.PATH)
+@option("--tls-ca", type=options.PATH, help="The authority that signed the peers' certificates.")
+@option("--hold", is_flag=True, help="Send a score only after it has been reviewed.")
+@option("--quiet", type=_POSITIVE, default=30, help="Seconds without an image before scoring.")
+@option("--spool-gb", type=_POSITIVE, default=20, help="Past this, images are turned down.")
+@option("--keep-days", type=_POSITIVE, default=7, help="How long a delivered study is kept.")
+@options.method
+@options.mass_factor
+@options.timeout
 def node(
-    out: Annotated[Path, Option("--out", "-o", help="The folder for received images and results.")],
-    destination: Annotated[
-        str | None,
-        Option(metavar="TITLE@HOST:PORT", help="Where results are sent. By default nowhere."),
-    ] = None,
-    port: Annotated[int, Option(min=0, max=65535)] = 11112,
-    title: Annotated[str, Option(help="This node's AE title.")] = "CACSCORE",
-    bind: Annotated[str, Option(help="Any address but loopback needs --caller.")] = "127.0.0.1",
-    caller: Annotated[
-        list[str] | None,
-        Option(metavar="[TITLE@]ADDRESS", help="Who may call: an IP address or a network."),
-    ] = None,
-    tls_cert: Annotated[
-        Path | None, Option(help="With the next two: TLS, for receiving and sending.")
-    ] = None,
-    tls_key: Path | None = None,
-    tls_ca: Annotated[
-        Path | None, Option(help="The authority that signed the peers' certificates.")
-    ] = None,
-    hold: Annotated[
-        bool, Option("--hold", help="Send a score only after it has been reviewed.")
-    ] = False,
-    quiet: Annotated[
-        float, Option(min=0, help="Seconds without an image before a study is scored.")
-    ] = 30,
-    spool_gb: Annotated[float, Option(min=0, help="Past this, images are turned down.")] = 20,
-    keep_days: Annotated[float, Option(min=0, help="How long a delivered study is kept.")] = 7,
-    method: options.Method = "network",
-    model: options.Model = None,
-    mass_factor: options.MassFactor = None,
-    timeout: options.Timeout = 600,
+    out: Path,
+    destination: str | None,
+    port: int,
+    title: str,
+    bind: str,
+    caller: tuple[str, ...],
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    tls_ca: Path | None,
+    hold: bool,
+    quiet: float,
+    spool_gb: float,
+    keep_days: float,
+    method: MethodName,
+    model: Path | None,
+    mass_factor: float | None,
+    timeout: float,
 ) -> None:
     """Receive studies over DICOM, score them, and send the results on."""
     from cacscore.job import DEFAULT_OUTPUTS, Job
@@ -64,7 +76,7 @@ def node(
         title=title,
         address=bind,
         port=port,
-        callers=[Caller.parse(each) for each in caller or ()],
+        callers=[Caller.parse(each) for each in caller],
         tls=Tls(certificate=tls_cert, key=tls_key, authority=tls_ca)
         if tls_cert and tls_key and tls_ca
         else None,

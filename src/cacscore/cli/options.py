@@ -1,52 +1,95 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from typing import Any, get_args
 
-from typer import Argument, Option
+from click import Choice, FloatRange, IntRange, argument, option
+from click import Path as PathType
 
 from cacscore.errors import ALLOWABLE
-from cacscore.settings import MethodName
+from cacscore.methods.names import MethodName
 
-Input = Annotated[
-    Path,
-    Argument(
-        metavar="INPUT",
-        readable=False,
-        help="A DICOM folder, zip or file, or a NIfTI, MetaImage or NRRD file.",
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+# What cannot be read is refused later, with its cause.
+PATH = PathType(path_type=Path, readable=False)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
+
+
+def out(help: str, **details: Any) -> Decorator:
+    return option("--out", "-o", type=PATH, help=help, **details)
+
+
+def yes_or_no(name: str, help: str | None = None) -> Decorator:
+    """None unless the user says."""
+    return option(f"--{name}/--no-{name}", default=None, help=help)
+
+
+scan = argument("path", metavar="INPUT", type=PATH)
+data = argument("data", type=PATH)
+method = together(
+    option(
+        "--method",
+        type=Choice(get_args(MethodName)),
+        default="network",
+        help="How calcium is found.",
     ),
-]
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder of labelled scans.")]
-Method = Annotated[MethodName, Option(help="How calcium is found.")]
-Model = Annotated[
-    Path | None, Option(help="A model from `cacscore train`, in place of the shipped one.")
-]
-Allow = Annotated[
-    list[str] | None,
-    Option(metavar="CAUSE", help=f"Score despite one refusal, and say so: {', '.join(ALLOWABLE)}."),
-]
-Split = Annotated[str, Option(help="The split to use, if index.csv names any, or `all`.")]
-Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
-MaskLabels = Annotated[
-    str | None,
-    Option(help="What a mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,..."),
-]
-Outputs = Annotated[str, Option(help="Which files to write: json, mask, report, pdf, dicom.")]
-ShowName = Annotated[
-    bool, Option("--show-name", help="Put the name and birth date in the outputs.")
-]
-Out = Annotated[Path, Option("--out", "-o", help="The folder for the outputs.")]
-Threshold = Annotated[float | None, Option(help="In HU. By default 130, adapted below 120 kV.")]
-MinArea = Annotated[float, Option(help="The smallest region that counts, in mm2.")]
-Connectivity = Annotated[int, Option(help="Of regions within a slice: 4 or 8.")]
-MassFactor = Annotated[
-    float | None, Option(help="In mg/(HU cm3). By default the header's, or else 0.78.")
-]
-Thickness = Annotated[float | None, Option(help="State the slice thickness, in mm.")]
-Kvp = Annotated[float | None, Option(help="State the tube voltage, in kV.")]
-Gated = Annotated[
-    bool | None, Option("--gated/--ungated", help="State whether the scan is ECG-gated.")
-]
-Timeout = Annotated[
-    float, Option(min=0.1, max=86400, help="Seconds after which one scan is given up.")
-]
+    option(
+        "--model", type=PATH, help="A model from `cacscore train`, in place of the shipped one."
+    ),
+)
+allow = option(
+    "--allow",
+    metavar="CAUSE",
+    multiple=True,
+    help=f"Score despite one refusal, and say so: {', '.join(ALLOWABLE)}.",
+)
+mask_labels = option(
+    "--mask-labels",
+    help="What a mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,...",
+)
+mass_factor = option(
+    "--mass-factor", type=float, help="In mg/(HU cm3). By default the header's, or else 0.78."
+)
+# Each is named as its field of Settings.
+convention_and_protocol = together(
+    option(
+        "--threshold",
+        "threshold_hu",
+        type=float,
+        help="In HU. By default 130, adapted below 120 kV.",
+    ),
+    option("--min-area", "min_area_mm2", default=1.0, help="The smallest region, in mm2."),
+    option("--connectivity", default=4, help="Of regions within a slice: 4 or 8."),
+    mass_factor,
+    option("--thickness", "thickness_mm", type=float, help="State the slice thickness, in mm."),
+    option("--kvp", type=float, help="State the tube voltage, in kV."),
+    option("--gated/--ungated", default=None, help="State whether the scan is ECG-gated."),
+)
+outputs = together(
+    option("--show-name", is_flag=True, help="Put the name and birth date in the outputs."),
+    option(
+        "--outputs",
+        default="json,mask,report",
+        help="Which files to write: json, mask, report, pdf, dicom.",
+    ),
+)
+timeout = option(
+    "--timeout",
+    type=FloatRange(0.1, 86400),
+    default=600,
+    help="Seconds after which one scan is given up.",
+)
+seed = option("--seed", type=IntRange(min=0), default=0, help="Fixes every random choice.")
+only = option("--only", default="", help="Only these cases, separated by commas.")
+
+
+def split(default: str) -> Decorator:
+    return option(
+        "--split", default=default, help="The split to use, if index.csv names any, or `all`."
+    )

@@ -1,25 +1,24 @@
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+from click import IntRange, argument, command, option
 
+from cacscore.cli import options
 from cacscore.extras import needing_extra
 
 
+@command
+@argument("out", type=options.PATH)
+@option("--reviewer", help="The name in the log. By default your login.")
+@option("--input", "moved_to", type=options.PATH, help="Where the scan is now, if it has moved.")
+@option("--port", type=IntRange(0, 65535), default=0, help="By default any free one.")
+@option("--browser/--no-browser", default=True, help="Open the page in your browser.")
 def review(
-    out: Annotated[
-        Path, Argument(metavar="OUT", help="The output folder of `score`, `batch` or `node`.")
-    ],
-    reviewer: Annotated[
-        str | None, Option(help="The name in the log. By default your login.")
-    ] = None,
-    moved_to: Annotated[
-        Path | None, Option("--input", help="Where the scan is now, if it has moved.")
-    ] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="By default any free one.")] = 0,
-    browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
+    out: Path, reviewer: str | None, moved_to: Path | None, port: int, browser: bool
 ) -> None:
-    """Check and correct results in a local page."""
+    """Check and correct results in a local page.
+
+    OUT is the output folder of `score`, `batch` or `node`.
+    """
     import threading
     import webbrowser
 

@@ -1,7 +1,6 @@
 from pathlib import Path
-from typing import Annotated, Literal
 
-from typer import Option
+from click import Choice, FloatRange, IntRange, command, option
 
 from cacscore.cli import options
 from cacscore.cli.log import show_log
@@ -9,40 +8,51 @@ from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 
 _OWN_OPTIONS = {
-    "network": {"steps", "start", "from-scratch"},
+    "network": {"steps", "rate", "start", "from-scratch"},
     "locator": {"steps"},
     "kurkure": {"classifier", "features"},
     "shahzad": {"features", "atlases"},
 }
 
 
+@command
+@options.data
+@options.out("The model file to write.", metavar="MODEL", required=True)
+@option("--method", type=Choice(_OWN_OPTIONS), default="network", help="What to train.")
+@options.split("train")
+@options.mask_labels
+@option("--hold-out", default="", help="Cases whose patients are left out, separated by commas.")
+@options.seed
+@option("--steps", type=IntRange(min=1), help="network, locator: how many batches.")
+@option("--rate", type=FloatRange(1e-7, 1), help="network: the highest learning rate.")
+@option(
+    "--start",
+    type=options.PATH,
+    help="network: the model to go on from. By default the shipped one.",
+)
+@option("--from-scratch", is_flag=True, help="network: start from random weights.")
+@option("--classifier", help="kurkure: L1 to L8. By default L7.")
+@option(
+    "--features", help="kurkure: S1 to S7 (the default). shahzad: paper or select (the default)."
+)
+@option(
+    "--atlases", type=IntRange(min=0), help="shahzad: how many to build. 0 keeps the shipped ones."
+)
 def train(
-    data: options.Data,
-    out: Annotated[Path, Option("--out", "-o", metavar="MODEL", help="The model file to write.")],
-    method: Annotated[
-        Literal["network", "kurkure", "shahzad", "locator"], Option(help="What to train.")
-    ] = "network",
-    split: options.Split = "train",
-    mask_labels: options.MaskLabels = None,
-    hold_out: Annotated[
-        str, Option(help="Cases whose patients are left out, separated by commas.")
-    ] = "",
-    seed: options.Seed = 0,
-    steps: Annotated[int | None, Option(min=1, help="network, locator: how many batches.")] = None,
-    start: Annotated[
-        Path | None, Option(help="network: the model to go on from. By default the shipped one.")
-    ] = None,
-    from_scratch: Annotated[
-        bool | None, Option("--from-scratch", help="network: start from random weights.")
-    ] = None,
-    classifier: Annotated[str | None, Option(help="kurkure: L1 to L8. By default L7.")] = None,
-    features: Annotated[
-        str | None,
-        Option(help="kurkure: S1 to S7 (the default). shahzad: paper or select (the default)."),
-    ] = None,
-    atlases: Annotated[
-        int | None, Option(min=0, help="shahzad: how many to build. 0 keeps the shipped ones.")
-    ] = None,
+    data: Path,
+    out: Path,
+    method: str,
+    split: str,
+    mask_labels: str | None,
+    hold_out: str,
+    seed: int,
+    steps: int | None,
+    rate: float | None,
+    start: Path | None,
+    from_scratch: bool,
+    classifier: str | None,
+    features: str | None,
+    atlases: int | None,
 ) -> None:
     """Train a model on labelled scans, for `score --model`."""
     from cacscore.datasets.layouts import find_cases, without_patients_of
@@ -50,8 +60,9 @@ def train(
 
     given = {
         "steps": steps,
+        "rate": rate,
         "start": start,
-        "from-scratch": from_scratch,
+        "from-scratch": from_scratch or None,
         "classifier": classifier,
         "features": features,
         "atlases": atlases,
@@ -87,6 +98,12 @@ def train(
             from cacscore.training.networks.train import train_network
 
             train_network(
-                cases, out, steps=steps, seed=seed, start=start, from_scratch=bool(from_scratch)
+                cases,
+                out,
+                steps=steps,
+                rate=rate,
+                seed=seed,
+                start=start,
+                from_scratch=from_scratch,
             )
     print(f"Written to {out}, from {len(cases)} scans.")

@@ -12,8 +12,8 @@ from cacscore.errors import RefusedError
 from cacscore.grouping import group_by
 from cacscore.job import JOB_NAME, Job
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.files import file_at, is_dicomdir, read_dataset
-from cacscore.readers.dicom.header import TAGS, Header
+from cacscore.readers.dicom.files import file_at, is_dicomdir, read_head
+from cacscore.readers.dicom.header import TAGS, Header, Parsed
 from cacscore.readers.image_files import is_image_file
 
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID")
@@ -36,13 +36,13 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
             add(folder, names)
             continue
         own: dict[Hashable, list[Path]] = defaultdict(list)
-        damaged = []
+        damaged, parsed = [], Parsed()
         for path in (folder / name for name in names):
             if is_image_file(path) or path.suffix.lower() == ".zip":
                 add(path)
             elif not is_dicomdir(path):
                 try:
-                    if key := _study_of(path):
+                    if key := _study_of(path, parsed):
                         own[key].append(path)
                 except RefusedError:
                     damaged.append(path)
@@ -80,13 +80,13 @@ def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedErro
         yield folder, [entry.name for entry in shown if Path(entry.path).is_file()]
 
 
-def _study_of(path: Path) -> Hashable | None:
+def _study_of(path: Path, parsed: Parsed) -> Hashable | None:
     """Without a study UID, a study is what one folder holds of one patient."""
     with refusing_damage(path.name), warnings.catch_warnings(action="ignore"):
-        dataset = read_dataset(file_at(path.parent, Path(path.name)), _TAGS)
-        if dataset is None:
+        head = read_head(file_at(path.parent, Path(path.name)), _TAGS)
+        if head is None:
             return None
-        header = Header(dataset)
+        dataset, header = head.dataset, Header(head.dataset, parsed)
         patient_id, name, study_uid = map(header.text, _IDENTITY)
         if not header.values("Rows") and (
             not study_uid

@@ -31,6 +31,7 @@ SCORE_COLUMNS: dict[str, type] = {
     "review_state": str,
     "doubtful_lesions": int,
     **dict.fromkeys(("method", "model_hash", "warnings", "folder"), str),
+    "possible_lesions": int,
 }
 LESION_COLUMNS = (
     "scan",
@@ -82,6 +83,7 @@ def score_cells(result: Result) -> dict[str, Cell]:
         "mass_calibrated": result.mass_calibrated,
         "review_state": result.review.state,
         "doubtful_lesions": len(result.review.doubtful_lesions),
+        "possible_lesions": len(result.review.possible_lesions),
         "method": result.provenance.method,
         "model_hash": result.provenance.model_hash,
         "warnings": " ".join(result.warnings),

@@ -50,7 +50,7 @@ def write_tables(out: Path, index: Index) -> list[Row]:
                     for each in lesion_cells(name, result)
                 )
                 bands["incomplete" if result.incomplete else severity(result.total.agatston)] += 1
-                if result.review.doubtful_lesions:
+                if result.review.doubtful_lesions or result.review.possible_lesions:
                     doubtful.append(
                         (
                             doubt_rank(result),

@@ -73,9 +73,11 @@ class Case:
 
     def slices_read(self, grid: Grid) -> Array:
         """For each slice, whether its labels are known."""
+        centres = [(z, grid.shape[1] / 2, grid.shape[2] / 2) for z in range(grid.shape[0])]
+        return self.was_read(grid.map_indices_to_patient(centres), grid)
+
+    def was_read(self, points_mm: Array, grid: Grid) -> Array:
         tracing = self.tracing()
         low_mm, high_mm = tracing.read_z_mm if tracing else (-np.inf, np.inf)
-        centres = [(z, grid.shape[1] / 2, grid.shape[2] / 2) for z in range(grid.shape[0])]
-        z_mm = grid.map_indices_to_patient(centres)[:, 2]
-        slack_mm = grid.increment_mm / 4
+        z_mm, slack_mm = points_mm[:, 2], grid.increment_mm / 4
         return np.asarray((z_mm >= low_mm - slack_mm) & (z_mm <= high_mm + slack_mm))

@@ -1,7 +1,7 @@
 """Compares the labels found in one scan with its reference."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -21,7 +21,7 @@ class Counts:
 
     @classmethod
     def pooled(cls, parts: Iterable[Self]) -> Self:
-        return cls(*map(sum, zip(*map(astuple, parts), strict=True)))
+        return cls(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True)

@@ -108,23 +108,28 @@ def pool(outcomes: Sequence[CaseOutcome], seed: int = 0) -> Figures:
 
 
 def detection(outcomes: Sequence[CaseOutcome]) -> Figure:
-    """A refused scan adds misses, and is left out of the rate of false positives."""
     lesions = Overlap.pooled(outcome.overlap for outcome in outcomes)
     candidates = Confusion.pooled(
         own for outcome in outcomes for own in outcome.candidates.values()
     )
     scored = sum(outcome.refusal is None for outcome in outcomes)
-    missed = lesions.reference_lesions - lesions.lesions_found
-    return {
-        "lesion_sensitivity": ratio(lesions.lesions_found, lesions.reference_lesions),
-        "false_positives_per_scan": ratio(lesions.false_positives, scored),
-        "errors_per_scan": ratio(missed + lesions.false_positives, len(outcomes)),
-        "volume_f1": _orcascore(lesions)["volume_f1"],
-        "vessel_agreement": ratio(lesions.same_vessel_mm3, lesions.named_mm3),
+    return lesion_figures(lesions, len(outcomes), scored) | {
         "candidate_sensitivity": candidates.sensitivity,
         "candidate_specificity": candidates.specificity,
         "candidate_accuracy": candidates.accuracy,
         "false_candidates_per_scan": ratio(candidates.false_positives, scored),
+    }
+
+
+def lesion_figures(lesions: Overlap, scans: int, scored: int) -> Figure:
+    """A refused scan adds misses, and is left out of the rate of false positives."""
+    missed = lesions.reference_lesions - lesions.lesions_found
+    return {
+        "lesion_sensitivity": ratio(lesions.lesions_found, lesions.reference_lesions),
+        "false_positives_per_scan": ratio(lesions.false_positives, scored),
+        "errors_per_scan": ratio(missed + lesions.false_positives, scans),
+        "volume_f1": _orcascore(lesions)["volume_f1"],
+        "vessel_agreement": ratio(lesions.same_vessel_mm3, lesions.named_mm3),
     }
 
 

@@ -5,9 +5,9 @@ import numpy as np
 from cacscore.grid import Array
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.shape import measure_shape
-from cacscore.labels import HardwareKind, is_coronary
+from cacscore.labels import HardwareKind
 from cacscore.scan import Scan
-from cacscore.scoring.regions import volume_regions
+from cacscore.scoring.regions import coronary_regions
 
 # In the training scans, plaque of this mass is even over at most 13 mm and a third of its length.
 _MIN_MASS_HU_MM2 = 3000
@@ -16,7 +16,7 @@ _POSSIBLE_LENGTH_MM = 9
 
 
 def find_stents(scan: Scan, values: Array) -> list[Finding]:
-    regions = volume_regions(is_coronary(values), connectivity=26)
+    regions = coronary_regions(values, connectivity=26)
     findings = []
     for rows in regions.members():
         voxels = regions.voxels[rows]

@@ -25,10 +25,9 @@ class Search:
         return slice_regions(bright, self.scan.grid, self.convention).moved_out_of(box)
 
     def standard_hu(self, box: Box) -> Array:
-        """Float HU, stretched so that the threshold lies at the 130 HU that models learnt."""
-        hu = self.scan.hu[box].astype(np.float32)
-        threshold_hu = self.convention.threshold_hu
-        if threshold_hu != STANDARD_THRESHOLD_HU:
-            gain = (STANDARD_THRESHOLD_HU - _SOFT_TISSUE_HU) / (threshold_hu - _SOFT_TISSUE_HU)
-            hu += np.maximum(hu - _SOFT_TISSUE_HU, 0) * (gain - 1)
-        return hu
+        """HU, stretched so that the threshold lies at the 130 HU that models learnt."""
+        hu, threshold_hu = self.scan.hu[box], self.convention.threshold_hu
+        if threshold_hu == STANDARD_THRESHOLD_HU:
+            return hu
+        gain = (STANDARD_THRESHOLD_HU - _SOFT_TISSUE_HU) / (threshold_hu - _SOFT_TISSUE_HU)
+        return hu + np.maximum(hu - np.float32(_SOFT_TISSUE_HU), 0) * (gain - 1)

@@ -10,9 +10,10 @@ import numpy as np
 import safetensors.numpy
 
 from cacscore.grid import Array
-from cacscore.inference import FORMAT_KEY, FORMAT_VERSION, MODELS, refusing_bad_model
+from cacscore.inference import FORMAT_KEY, MODELS, refusing_bad_model
 from cacscore.writers.atomic import write_atomically
 
+_FORMAT_VERSION = 1
 _DESCRIPTION = "description"
 _ARRAY_MARK = "array"
 Model = TypeVar("Model")
@@ -32,7 +33,7 @@ class ModelFile:
             return {_ARRAY_MARK: str(len(arrays) - 1)}
 
         description = msgspec.json.encode(
-            {FORMAT_KEY: f"{self.kind}/{FORMAT_VERSION}", "model": model}, enc_hook=set_aside
+            {FORMAT_KEY: f"{self.kind}/{_FORMAT_VERSION}", "model": model}, enc_hook=set_aside
         )
         arrays[_DESCRIPTION] = np.frombuffer(description, np.uint8)
         write_atomically(self.path, safetensors.numpy.save(arrays))
@@ -43,7 +44,7 @@ class ModelFile:
             content = self.path.read_bytes()
             arrays = safetensors.numpy.load(content)
             stored = msgspec.json.decode(arrays[_DESCRIPTION].tobytes())
-            if stored[FORMAT_KEY] != f"{self.kind}/{FORMAT_VERSION}":
+            if stored[FORMAT_KEY] != f"{self.kind}/{_FORMAT_VERSION}":
                 raise ValueError(stored[FORMAT_KEY])
 
             def fetch(_type: type, mark: Any) -> Array:

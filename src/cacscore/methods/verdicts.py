@@ -7,7 +7,7 @@ import numpy as np
 from cacscore.grid import Array
 from cacscore.labels import Confidence, Label, Labels, as_point, is_coronary
 from cacscore.scan import Scan
-from cacscore.scoring.regions import volume_regions
+from cacscore.scoring.regions import coronary_regions
 
 
 def make_labels(
@@ -18,7 +18,7 @@ def make_labels(
     values[*voxels.T] = verdicts
     coronary = is_coronary(verdicts)
     in_array_order = np.argsort(scan.grid.flat_indices(voxels[coronary]))
-    lesions = volume_regions(values * is_coronary(values))
+    lesions = coronary_regions(values, by_vessel=True)
     means = lesions.mean(confidence[coronary][in_array_order])
     peaks = lesions.voxels[lesions.argmax(lesions.read(scan.hu))]
     return Labels(

@@ -14,7 +14,7 @@ from cacscore.errors import UsageError
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Spool, SpoolFullError
 from cacscore.readers.dicom.codecs import READABLE_SYNTAXES
-from cacscore.readers.dicom.files import File, read_dataset
+from cacscore.readers.dicom.files import File, read_head
 from cacscore.readers.dicom.frames import CT_CLASSES
 from cacscore.readers.dicom.header import TAGS, Header
 
@@ -76,11 +76,11 @@ def start_receiver(config: NodeConfig, spool: Spool) -> ThreadedAssociationServe
 
 def _study_id(content: bytes) -> str:
     keywords = ("PatientID", "StudyInstanceUID")
-    dataset = read_dataset(
+    head = read_head(
         File(PurePosixPath("image"), lambda: io.BytesIO(content)),
         [TAGS[keyword] for keyword in keywords],
     )
-    patient_id, study_uid = map(Header(dataset).text, keywords) if dataset else (None, None)
+    patient_id, study_uid = map(Header(head.dataset, {}).text, keywords) if head else (None, None)
     if not study_uid:
         raise ValueError("no study")
     return f"{patient_id}\n{study_uid}"

@@ -14,7 +14,7 @@ from cacscore.locking import sole_writer
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
 from cacscore.pipeline import finish_interrupted_save
-from cacscore.readers.dicom.files import file_at, read_dataset
+from cacscore.readers.dicom.files import file_at, read_head
 from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.writers.atomic import make_folder, write_atomically
 from cacscore.writers.dicom.objects import encode_notice
@@ -102,7 +102,7 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
 
 def _write_notice(study: Study, outcome: Outcome) -> None:
     draft, files = study.archive / "draft", study.files()
-    source = read_dataset(file_at(study.images, files[0]))
+    source = read_head(file_at(study.images, files[0]))
     assert source is not None
     sentences = [
         outcome.reason.replace(str(study.images), "The study"),
@@ -110,6 +110,6 @@ def _write_notice(study: Study, outcome: Outcome) -> None:
         f"{datetime.fromtimestamp(study.changed_at()):%Y-%m-%d %H:%M}.",
     ]
     make_folder((draft / SR_NAME).parent)
-    objects = encode_notice(sentences, source, study.key, stale_path(draft, SR_NAME))
+    objects = encode_notice(sentences, source.dataset, study.key, stale_path(draft, SR_NAME))
     for name, content in zip((SR_NAME, CAPTURE_NAME), objects, strict=True):
         write_atomically(draft / name, content)

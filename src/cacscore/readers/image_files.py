@@ -1,6 +1,5 @@
 """NIfTI, MetaImage and NRRD files, as an array in the file's own axis order and its grid."""
 
-import gzip
 import logging
 import os
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
+from isal import igzip
 
 from cacscore import limits
 from cacscore.errors import Cause, RefusedError
@@ -63,7 +63,7 @@ def open_nifti(path: Path) -> Iterator[tuple["Nifti1Image", IO[bytes]]]:
 
     # nibabel prints each flaw of a header. Those that matter are refused.
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+    with igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
         kind = Nifti2Image if Nifti2Header.may_contain_header(stream.read(540)) else Nifti1Image
         stream.seek(0)
         yield kind.from_stream(stream), cast(IO[bytes], stream)

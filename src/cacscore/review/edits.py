@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from cacscore.grid import Array, Grid
 from cacscore.labels import (
     CORONARY_LABELS,
+    Confidence,
+    Doubt,
     Hardware,
     HardwareKind,
     Label,
     Labels,
     Point,
+    PossibleLesion,
     central_point,
     named_hardware,
 )
@@ -21,6 +24,7 @@ from cacscore.scoring.regions import volume_regions
 
 # Pairs of a first flat index and a length, in the scan's array order.
 Runs = tuple[tuple[int, int], ...]
+Remark = TypeVar("Remark", Doubt, Confidence, PossibleLesion)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,16 +82,17 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
             )
         values.flat[flat] = edit.label
         touched.update(flat.tolist())
+
+    def untouched(remarks: tuple[Remark, ...]) -> tuple[Remark, ...]:
+        return tuple(each for each in remarks if _flat_index(each.point_mm, grid) not in touched)
+
     return replace(
         labels,
         values=values,
         hardware=named_hardware(values, grid, tuple(hardware)),
-        doubts=tuple(
-            each for each in labels.doubts if _flat_index(each.point_mm, grid) not in touched
-        ),
-        confidences=tuple(
-            each for each in labels.confidences if _flat_index(each.point_mm, grid) not in touched
-        ),
+        doubts=untouched(labels.doubts),
+        confidences=untouched(labels.confidences),
+        possible=untouched(labels.possible),
     )
 
 

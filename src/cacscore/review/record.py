@@ -78,7 +78,7 @@ class Record:
         """The result after `log`, which counts as reviewed if it ends in a save."""
         labels, provenance = self.labels(examination.scan.grid, log), self.automatic.provenance
         if self.saved:  # Saving vouches for every lesion, so no doubt is left.
-            labels = replace(labels, doubts=(), confidences=())
+            labels = replace(labels, doubts=(), confidences=(), possible=())
         settings = replace(settings, method=provenance.settings.method)
         result = summarise(examination, labels, settings, provenance.model_hash)
         if not log or log[-1].action != "save":

@@ -39,5 +39,10 @@ def save_is_unfinished(folder: Path) -> bool:
 def doubt_rank(result: Result) -> tuple[bool, float, int]:
     """Lower comes first: the unreviewed, by the share of the score that is in doubt."""
     doubtful = [lesion for lesion in result.lesions if lesion.doubts]
-    share = sum(lesion.agatston for lesion in doubtful) / max(result.total.agatston, 1e-9)
-    return result.review.state == "reviewed", -min(share, 1), -len(doubtful)
+    possible = result.review.possible_lesions
+    # A lesion of the lowest density scores a third of its volume.
+    in_doubt = sum(each.agatston for each in doubtful) + sum(
+        each.volume_mm3 / 3 for each in possible
+    )
+    share = in_doubt / max(result.total.agatston, 1e-9)
+    return result.review.state == "reviewed", -min(share, 1), -len(doubtful) - len(possible)

@@ -85,7 +85,7 @@ class Reviews:
                 if (folder / RECORD_NAME).exists():  # Opening it finishes an interrupted save.
                     ranked.append(((False, -2.0, 0), number, f"{folder.name}: unfinished"))
                 continue
-            doubts = len(result.review.doubtful_lesions)
+            doubts = len(result.review.doubtful_lesions) + len(result.review.possible_lesions)
             state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
             name = f"{result.scan.patient_id or folder.name} {result.scan.date or ''}"
             ranked.append(

@@ -64,6 +64,16 @@ def describe(session: Session) -> dict[str, Any]:
         ]
         + [
             {
+                "name": f"Possible, {wording.NAMES[each.location]}",
+                "score": "",
+                "colour": DOUBT_COLOUR,
+                "doubts": ["not counted"],
+                "voxel": grid.voxel_at(each.point_mm).tolist(),
+            }
+            for each in result.review.possible_lesions
+        ]
+        + [
+            {
                 "name": each.kind.capitalize(),
                 "score": "",
                 "colour": COLOURS[Label.HARDWARE],

@@ -49,7 +49,7 @@ class Lesion(Amount):
 
 def scorable_regions(hu: Array, values: Array, grid: Grid, convention: Convention) -> Regions:
     box = bounding_box(values)
-    structures = _STRUCTURE_OF_LABEL[values[box]] * (hu[box] >= convention.threshold_hu)
+    structures = _STRUCTURE_OF_LABEL.take(values[box]) * (hu[box] >= convention.threshold_hu)
     return slice_regions(structures, grid, convention).moved_out_of(box)
 
 

@@ -7,6 +7,7 @@ import cc3d
 import numpy as np
 
 from cacscore.grid import Array, Box, Grid, bounding_box
+from cacscore.labels import is_coronary
 from cacscore.scoring.convention import Convention
 
 
@@ -72,9 +73,14 @@ class Regions:
 def slice_regions(groups: Array, grid: Grid, convention: Convention) -> Regions:
     """The in-slice regions of equal, non-zero value that reach the minimum area."""
     box = bounding_box(groups)
-    # With a blank row after each slice, one 2-D pass labels them all.
+    # With a blank row after each slice, one 2-D pass labels them all. Most rows are blank, and
+    # one is enough to keep two regions apart.
     spaced = np.pad(groups[box], ((0, 0), (0, 1), (0, 1)))
-    regions = _regions(spaced, spaced.reshape(-1, spaced.shape[2]), convention.connectivity)
+    rows = spaced.reshape(-1, spaced.shape[2])
+    filled = rows.max(axis=1) > 0
+    kept = np.flatnonzero(filled | np.roll(filled, 1))
+    (row, x), ids = _numbered(rows[kept], convention.connectivity)
+    regions = Regions(np.transpose([*np.divmod(kept[row], spaced.shape[1]), x]), ids)
     # The tolerance keeps a region of exactly the minimum area whatever the header's rounding.
     large = regions.sizes * grid.pixel_area_mm2 >= convention.min_area_mm2 * (1 - 1e-5)
     return regions.select(large).moved_out_of(box)
@@ -83,8 +89,15 @@ def slice_regions(groups: Array, grid: Grid, convention: Convention) -> Regions:
 def volume_regions(groups: Array, connectivity: int = 6) -> Regions:
     """The 3-D regions of equal, non-zero value."""
     box = bounding_box(groups)
-    cropped = np.ascontiguousarray(groups[box])
-    return _regions(cropped, cropped, connectivity).moved_out_of(box)
+    indices, ids = _numbered(np.ascontiguousarray(groups[box]), connectivity)
+    return Regions(np.transpose(indices), ids).moved_out_of(box)
+
+
+def coronary_regions(values: Array, connectivity: int = 6, *, by_vessel: bool = False) -> Regions:
+    box = bounding_box(values)
+    coronary = is_coronary(values[box])
+    groups = values[box] * coronary if by_vessel else coronary
+    return volume_regions(groups, connectivity).moved_out_of(box)
 
 
 def joined_across_slices(regions: Regions) -> Regions:
@@ -98,11 +111,11 @@ def joined_across_slices(regions: Regions) -> Regions:
     return Regions(objects.voxels + corner, objects.ids)
 
 
-def _regions(volume: Array, connected_as: Array, connectivity: int) -> Regions:
-    if not volume.size:
-        return Regions(np.empty((0, 3), int), np.empty(0, int))
+def _numbered(groups: Array, connectivity: int) -> tuple[Array, Array]:
+    """The indices `[axis, n]` of all that is not zero, and the region of each."""
+    if not groups.size:
+        return np.empty((groups.ndim, 0), int), np.empty(0, int)
     neighbours = cast(Literal[4, 6, 8, 26], connectivity)
-    numbered = cc3d.connected_components(connected_as, connectivity=neighbours).ravel()
-    flat = np.flatnonzero(volume != 0)
-    voxels = np.column_stack(np.unravel_index(flat, volume.shape))
-    return Regions(voxels, numbered[flat].astype(int) - 1)
+    numbered = cc3d.connected_components(groups, connectivity=neighbours).ravel()
+    flat = np.flatnonzero(groups.astype(bool, copy=False))
+    return np.array(np.unravel_index(flat, groups.shape)), numbered[flat].astype(int) - 1

@@ -52,14 +52,21 @@ def random_plaque(rng: np.random.Generator, line_mm: Array, label: Label | None)
     return plaque(rng, path_mm + sideways_mm, label, radius_mm=radius_mm, density_hu=density_hu)
 
 
+def random_artery(rng: np.random.Generator, tracing: Tracing) -> tuple[Label, Array]:
+    """A vessel and one of its lines, most often the main one."""
+    traced = [vessel for vessel in _VESSEL_CHANCES if vessel in tracing.coronaries]
+    chances = np.array([_VESSEL_CHANCES[vessel] for vessel in traced])
+    vessel = traced[rng.choice(len(traced), p=chances / chances.sum())]
+    lines = tracing.coronaries[vessel]
+    return vessel, lines[0 if rng.random() < 0.7 else rng.integers(len(lines))]
+
+
 def random_calcium(rng: np.random.Generator, tracing: Tracing) -> list[Solid]:
     """Plaques in the arteries, the aorta and the valves, and decoys away from them all."""
     solids = []
     for _ in range(rng.integers(1, 12)):
-        vessel = list(_VESSEL_CHANCES)[rng.choice(4, p=list(_VESSEL_CHANCES.values()))]
-        if lines := tracing.coronaries.get(vessel):
-            line = lines[0 if rng.random() < 0.7 else rng.integers(len(lines))]
-            solids.append(random_plaque(rng, line, vessel))
+        vessel, line = random_artery(rng, tracing)
+        solids.append(random_plaque(rng, line, vessel))
     elsewhere = {
         Label.ASCENDING_AORTA: lambda: _round_the_wall(rng, tracing.ascending_aorta),
         Label.DESCENDING_AORTA: lambda: _round_the_wall(rng, tracing.descending_aorta),

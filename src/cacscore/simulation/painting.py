@@ -9,6 +9,7 @@ from cacscore.grid import Array, Box
 from cacscore.labels import Label
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 
+BLUR_MM = 0.55
 _LABELLED_FROM_HU = 25
 
 
@@ -22,21 +23,33 @@ class Solid:
     label: Label | None
 
 
-def paint(
-    hu: Array, values: Array, solid: Solid, indices: Array, spacing_mm: Array, blur_mm: float = 0.55
-) -> None:
-    """Adds a solid whose points lie at `indices` to float `hu`, and its label to `values`."""
+def footprint(
+    solid: Solid, indices: Array, shape: tuple[int, ...], spacing_mm: Array, blur_mm: float
+) -> tuple[Box, Array]:
+    """The HU that a solid whose points lie at `indices` adds to a box of an array."""
     sigma = blur_mm / np.asarray(spacing_mm)
     voxels = np.rint(indices).astype(int)
     reach = np.ceil(4 * sigma).astype(int)
     low = np.maximum(voxels.min(axis=0) - reach, 0)
-    high = np.minimum(voxels.max(axis=0) + reach + 1, hu.shape)
+    high = np.minimum(voxels.max(axis=0) + reach + 1, shape)
     if (high <= low).any():
-        return
-    box: Box = tuple(map(slice, low, high))
+        return (slice(0, 0),) * 3, np.zeros((0, 0, 0))
     counts, _ = np.histogramdd(voxels - low, bins=[np.arange(n + 1) - 0.5 for n in high - low])
     share = counts / len(voxels) * solid.volume_mm3 / np.prod(spacing_mm)
     added = gaussian_filter(share * solid.density_hu, sigma, mode="constant")
+    return tuple(map(slice, low, high)), added
+
+
+def paint(
+    hu: Array,
+    values: Array,
+    solid: Solid,
+    indices: Array,
+    spacing_mm: Array,
+    blur_mm: float = BLUR_MM,
+) -> None:
+    """Adds a solid whose points lie at `indices` to float `hu`, and its label to `values`."""
+    box, added = footprint(solid, indices, hu.shape, spacing_mm, blur_mm)
     hu[box] += added
     if solid.label:
         shows = (added >= _LABELLED_FROM_HU) & (hu[box] >= STANDARD_THRESHOLD_HU - 0.5)

@@ -1,9 +1,9 @@
 """Writes arrays as compressed NIfTI."""
 
-import gzip
 import io
 
 import msgspec
+from isal import igzip
 
 from cacscore.grid import Array, Grid
 from cacscore.labels import Labels
@@ -29,7 +29,7 @@ def encode_nifti(values: Array, grid: Grid, description: str = "", comment: byte
             nibabel.nifti1.Nifti1Extension(COMMENT_EXTENSION_CODE, comment)
         )
     packed = io.BytesIO()
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
+    with igzip.IGzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
         image.to_stream(stream)
     return packed.getvalue()
 

@@ -58,7 +58,7 @@ def describe(
 ) -> Described:
     """F2 is always included, because vessels are named from it."""
     scan, box = search.scan, heart.box(search.scan)
-    hu = np.clip(search.standard_hu(box), *window_hu)
+    hu = np.clip(search.standard_hu(box).astype(np.float32), *window_hu)
     in_box = Regions(regions.voxels - [side.start for side in box], regions.ids)
     centres = regions.mean(regions.voxels)
     by_group = {

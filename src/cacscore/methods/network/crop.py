@@ -4,19 +4,23 @@ import numpy as np
 
 from cacscore.anatomy.locator_io import HU_WINDOW
 from cacscore.grid import Array, Box, Grid
+from cacscore.inference import FORMAT_VERSIONS
 from cacscore.resampling import apply_weights, gaussian_weights, overlap_weights
 
 SPACING_MM = (3.0, 0.8, 0.8)
-SHAPE_MULTIPLE = (8, 32, 32)
-TRAINING_SHAPE = (48, 224, 224)
+# By the version of the model's format.
+_SHAPE_MULTIPLES = {1: (8, 32, 32), 2: (1, 4, 4)}
+_CEILINGS_HU = {1: HU_WINDOW[1], 2: 1000.0}
+_NEWEST = FORMAT_VERSIONS["calcium"]
 _BLUR_BELOW_PIXEL_MM, _BLUR_SIGMA_MM = 0.6, 0.22
 
 
-def crop_grid(grid: Grid, box: Box) -> Grid:
+def crop_grid(grid: Grid, box: Box, version: int = _NEWEST) -> Grid:
     """The network's grid, centred on a box of the scan."""
     step = np.divide(SPACING_MM, grid.spacing_mm)
     low, high = np.array([(side.start, side.stop - 1) for side in box]).T
-    shape = np.ceil((high - low + 1) / step / SHAPE_MULTIPLE - 1e-3) * SHAPE_MULTIPLE
+    multiple = _SHAPE_MULTIPLES[version]
+    shape = np.ceil((high - low + 1) / step / multiple - 1e-3) * multiple
     first = (low + high - (shape - 1) * step) / 2
     # Landing on the scan's own slices spares 3 mm scans a blur between them.
     first[0] = np.floor(first[0] + 0.25)
@@ -38,7 +42,7 @@ def covered_box(grid: Grid, crop: Grid) -> Box:
     )
 
 
-def resample_hu(hu: Array, grid: Grid, crop: Grid) -> Array:
+def resample_hu(hu: Array, grid: Grid, crop: Grid, version: int = _NEWEST) -> Array:
     """Clipped, blurred and interpolated. What lies outside the scan is the window's floor."""
     weights = []
     for axis, (centres, size) in enumerate(zip(crop.indices_in(grid), grid.shape, strict=True)):
@@ -46,5 +50,11 @@ def resample_hu(hu: Array, grid: Grid, crop: Grid) -> Array:
         if axis and grid.spacing_mm[axis] < _BLUR_BELOW_PIXEL_MM:
             along = along @ gaussian_weights(_BLUR_SIGMA_MM / grid.spacing_mm[axis], size)
         weights.append(along)
-    floor = HU_WINDOW[0]
-    return apply_weights(np.clip(hu, *HU_WINDOW) - np.float32(floor), weights) + np.float32(floor)
+    floor, ceiling = HU_WINDOW[0], _CEILINGS_HU[version]
+
+    def above_floor(pixels: Array) -> Array:
+        return np.asarray(
+            np.subtract(np.clip(pixels, floor, ceiling, out=pixels), floor, out=pixels)
+        )
+
+    return apply_weights(hu, weights, above_floor) + np.float32(floor)

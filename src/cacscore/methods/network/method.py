@@ -1,5 +1,6 @@
 """Labels calcium with the calcium network."""
 
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
@@ -8,16 +9,18 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network
-from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels
+from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
 from cacscore.methods.verdicts import make_labels
 from cacscore.morphology import dilate
-from cacscore.scoring.regions import Regions
+from cacscore.scan import Scan
+from cacscore.scoring.regions import Regions, joined_across_slices
 
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.
 _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
 _SURE_LOGIT = 6
+_POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.2, 0.5
 
 
 class NetworkMethod:
@@ -39,34 +42,61 @@ class NetworkMethod:
             others[(others == Label.ASCENDING_AORTA) & _descending(regions, heart, grid)] = (
                 Label.DESCENDING_AORTA
             )
-        verdicts = np.where((coronary > 0.5)[regions.ids], vessels, others[regions.ids])
+        verdicts = np.where((coronary > _CORONARY_ABOVE)[regions.ids], vessels, others[regions.ids])
         assessed = (*VESSELS, *EXTRACORONARY_LABELS)
-        return make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
+        labels = make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
+        return replace(labels, possible=_possible(search.scan, regions, vessels, coronary))
 
     def _probabilities(self, search: Search, box: Box, voxels: Array) -> Array:
         grid = search.scan.grid
-        crop = crop_grid(grid, box)
+        crop = crop_grid(grid, box, self._network.version)
         covered = covered_box(grid, crop)
-        hu = resample_hu(search.standard_hu(covered), grid.cropped(covered), crop)
+        hu = resample_hu(
+            search.standard_hu(covered), grid.cropped(covered), crop, self._network.version
+        )
         (logits,) = self._network.run(["calcium"], hu=hu)
-        return _sample_softmax(logits, grid.map_indices_onto(halved(crop), voxels))
+        places = zip(grid.indices_in(halved(crop)), logits.shape[1:], voxels.T, strict=True)
+        return _sample_softmax(
+            logits, np.array([np.clip(along, 0, size - 1)[own] for along, size, own in places])
+        )
+
+
+def _possible(
+    scan: Scan, regions: Regions, vessels: Array, coronary: Array
+) -> tuple[PossibleLesion, ...]:
+    """The near misses that touch no counted lesion."""
+    rows = (coronary > _POSSIBLE_ABOVE)[regions.ids]
+    objects = joined_across_slices(regions.select(coronary > _POSSIBLE_ABOVE))
+    chances, vessels = coronary[regions.ids][rows], vessels[rows]
+    peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
+    return tuple(
+        PossibleLesion(
+            point_mm=as_point(peak_mm),
+            location=Label(int(np.bincount(vessels[own]).argmax())).key,
+            volume_mm3=len(own) * scan.grid.voxel_volume_mm3,
+            confidence=round(float(chances[own].max()), 3),
+        )
+        for peak_mm, own in zip(peaks_mm, objects.members(), strict=True)
+        if chances[own].max() <= _CORONARY_ABOVE
+    )
 
 
 def _sample_softmax(logits: Array, indices: Array) -> Array:
-    """`[n, class]` probabilities, interpolated linearly at fractional `indices`."""
-    indices = np.clip(indices, 0, np.subtract(logits.shape[1:], 1 + 1e-3))
-    sampled = np.zeros((len(indices), len(logits)), np.float32)
+    """`[n, class]` probabilities, interpolated linearly at fractional `indices [3, n]`."""
+    by_class = logits.reshape(len(logits), -1)
+    sampled = np.zeros((len(logits), indices.shape[1]), np.float32)
     # Nearly all candidates are bone, where every neighbour is surely of class 0.
-    unsure = dilate(logits[1:].max(axis=0) - logits[0] > -_SURE_LOGIT, 1)[*indices.astype(int).T]
-    sampled[~unsure, 0] = 1
-    indices = indices[unsure]
-    low = indices.astype(int)
-    for corner in product((0, 1), repeat=3):
-        weights = np.prod(1 - np.abs(low + corner - indices), axis=1)
-        at_corner = logits[:, *(low + corner).T]
+    unsure = dilate(logits[1:].max(axis=0) > logits[0] - _SURE_LOGIT, 1)[*indices.astype(int)]
+    sampled[0] = ~unsure
+    above, low = np.modf(indices[:, unsure])
+    shares, total = np.array([1 - above, above], np.float32), np.zeros((), np.float32)
+    for z, y, x in product((0, 1), repeat=3):
+        flat = np.ravel_multi_index(low.astype(int) + [[z], [y], [x]], logits.shape[1:], "clip")
+        at_corner = by_class.take(flat, axis=1)
         odds = np.exp(at_corner - at_corner.max(axis=0))
-        sampled[unsure] += (odds * (weights / odds.sum(axis=0))).T
-    return sampled
+        total = total + odds * (shares[z, 0] * shares[y, 1] * shares[x, 2] / odds.sum(axis=0))
+    sampled[:, unsure] = total
+    return sampled.T
 
 
 def _descending(regions: Regions, heart: Heart, grid: Grid) -> Array:

@@ -45,7 +45,7 @@ def describe(
 ) -> dict[str, Array]:
     box = placement.match.box(search.scan.hu.shape, REACH_MM)
     grid, corner = search.scan.grid.cropped(box), [side.start for side in box]
-    hu = np.clip(search.standard_hu(box), *window_hu)
+    hu = np.clip(search.standard_hu(box).astype(np.float32), *window_hu)
     in_box = Regions(objects.voxels - corner, objects.ids)
     peaks = in_box.peaks(hu, grid)
     densities, standard_mm = placement.locate(peaks + corner)

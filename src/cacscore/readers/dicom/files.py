@@ -10,9 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, BinaryIO, cast
 
 import pydicom
+from pydicom.filereader import read_dataset
 from pydicom.uid import (
     DeflatedExplicitVRLittleEndian,
     ExplicitVRLittleEndian,
@@ -105,8 +106,16 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def read_dataset(file: File, header_tags: Sequence[int] | None = None) -> pydicom.Dataset | None:
-    """The whole dataset, or only `header_tags`. None if the file is not DICOM."""
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Some elements of a file's header, and how many bytes come before its pixels."""
+
+    dataset: pydicom.Dataset
+    size: int
+
+
+def read_head(file: File, tags: Sequence[int] | None = None) -> Head | None:
+    """All elements before the pixels, or only `tags`. None if the file is not DICOM."""
     with file.open() as stream:
         start = stream.read(1024)
         bare = start.startswith(_BARE_DATASET_STARTS) and _STANDARD_UID_ROOT in start
@@ -118,14 +127,28 @@ def read_dataset(file: File, header_tags: Sequence[int] | None = None) -> pydico
         dataset = pydicom.dcmread(
             cast(io.BufferedReader, stream),
             force=True,
-            stop_before_pixels=header_tags is not None,
-            specific_tags=None if header_tags is None else list(header_tags),
+            stop_before_pixels=True,
+            specific_tags=None if tags is None else list(tags),
         )
+        dataset.buffer = None  # Of a deflated file it would hold the pixels too.
+        size = stream.tell()
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, _ = dataset.original_encoding
         syntax = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
         dataset.file_meta.TransferSyntaxUID = syntax
-    return dataset
+    return Head(dataset, size)
+
+
+def read_pixels(file: File, head: Head) -> tuple[pydicom.Dataset, File]:
+    """The elements from the pixels on, and a copy in memory of all that comes before them."""
+    with file.open() as stream:
+        before = File(file.name, partial(io.BytesIO, stream.read(head.size)))
+        if head.dataset.file_meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian:
+            return pydicom.dcmread(cast(io.BufferedReader, before.open()), force=True), before
+        implicit, little_endian = map(bool, head.dataset.original_encoding)
+        # At the top level, a length whose bytes spell two capitals would pass for a VR.
+        rest = read_dataset(cast(BinaryIO, stream), implicit, little_endian, at_top_level=False)
+        return rest, before
 
 
 def _check_inflated_size(stream: IO[bytes], start: bytes, file: File) -> None:

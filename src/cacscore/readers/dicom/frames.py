@@ -9,8 +9,8 @@ from pydicom import uid
 from cacscore import limits
 from cacscore.errors import RefusedError
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.files import File, read_dataset
-from cacscore.readers.dicom.header import TAGS, Header
+from cacscore.readers.dicom.files import File, Head, read_head
+from cacscore.readers.dicom.header import TAGS, Header, Parsed
 
 CT_CLASSES = (
     uid.CTImageStorage,
@@ -30,6 +30,7 @@ class Frame:
     """One CT slice. `index` counts the frames of its file."""
 
     file: File
+    head: Head
     index: int
     header: Header
     series_uid: str | None
@@ -56,21 +57,21 @@ class Contents:
 
 
 def read_contents(files: Iterable[File]) -> Contents:
-    contents = Contents()
+    contents, parsed = Contents(), Parsed()
     for file in files:
         series_uid, whole_header = None, False
         try:
             with refusing_damage(str(file.name)):
-                dataset = read_dataset(file, list(TAGS.values()))
-                if dataset is None:
+                head = read_head(file, list(TAGS.values()))
+                if head is None:
                     continue
-                header = Header(dataset)
+                header = Header(head.dataset, parsed)
                 series_uid = header.text("SeriesInstanceUID")
                 whole_header = bool(header.values("Rows"))
                 if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
-                    contents.frames += _frames(file, header, series_uid)
+                    contents.frames += _frames(file, head, header, parsed)
         except RefusedError as error:
             contents.damaged.append(Damaged(file, series_uid, error, whole_header))
         limits.check_file_count(len(contents.frames))
@@ -102,17 +103,18 @@ def _other_kind(header: Header) -> str | None:
     return "screenshots" if header.values("Rows") else "files without an image"
 
 
-def _frames(file: File, first: Header, series_uid: str | None) -> list[Frame]:
-    dataset = first.dataset
+def _frames(file: File, head: Head, first: Header, parsed: Parsed) -> list[Frame]:
+    dataset, series_uid = head.dataset, first.text("SeriesInstanceUID")
     count = int(first.number("NumberOfFrames") or 1)
     shape = tuple(int(first.numbers(side, 1)[0]) for side in ("Rows", "Columns"))
     limits.check_shape((count, *shape))
     if count > 1 and len(dataset.get("PerFrameFunctionalGroupsSequence", [])) != count:
         raise ValueError("its frames have no positions")
-    headers = [first, *(Header(dataset, index) for index in range(1, count))]
+    headers = [first, *(Header(dataset, parsed, index) for index in range(1, count))]
     return [
         Frame(
             file=file,
+            head=head,
             index=index,
             header=header,
             series_uid=series_uid,

@@ -1,17 +1,19 @@
 """Looks up the attributes of one frame, wherever classic or enhanced CT keeps them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
 from cacscore.errors import printable
 
 _KEYWORDS = """
-    AccessionNumber AcquisitionNumber CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient
+    AccessionNumber AcquisitionNumber BitsAllocated BitsStored SamplesPerPixel
+    CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient
     CardiacRRIntervalSpecified CardiacSynchronizationTechnique Columns ContrastBolusAgent
     ContrastBolusAgentSequence ConvolutionKernel FilterMaterial FilterType FrameOfReferenceUID
     FrameType HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType
@@ -27,10 +29,14 @@ _KEYWORDS = """
 # Only these are parsed, which halves the time a folder takes to list.
 TAGS = {keyword: Tag(keyword) for keyword in _KEYWORDS.split()}
 
+Parsed = dict[Hashable, list[Any]]
+
 
 class Header:
-    def __init__(self, dataset: Dataset, frame: int = 0) -> None:
-        self.dataset = dataset
+    """The files of a series repeat most values, and those that share `parsed` parse each once."""
+
+    def __init__(self, dataset: Dataset, parsed: Parsed, frame: int = 0) -> None:
+        self.dataset, self._parsed = dataset, parsed
         self._found: dict[str, list[Any]] = {}
         self._places = [
             *_macros(dataset, "PerFrameFunctionalGroupsSequence", frame),
@@ -46,9 +52,17 @@ class Header:
 
     def _look_up(self, tag: int) -> list[Any]:
         for place in self._places:
-            if tag in place and not (element := place[tag]).is_empty:
-                value = element.value
-                return list(value) if isinstance(value, MultiValue | list) else [value]
+            if (stored := place.get_item(tag, keep_deferred=True)) is None:
+                continue
+            if isinstance(stored, RawDataElement):
+                encoding = stored.VR, stored.is_little_endian, str(place.original_character_set)
+                if (key := (int(tag), stored.value, encoding)) not in self._parsed:
+                    self._parsed[key] = _values(place[tag])
+                values = self._parsed[key]
+            else:
+                values = _values(stored)
+            if values:
+                return values
         return []
 
     def text(self, keyword: str) -> str | None:
@@ -76,8 +90,14 @@ class Header:
         return number if number is not None and number > 0 else None
 
 
+def _values(element: DataElement) -> list[Any]:
+    if element.is_empty:
+        return []
+    return list(element.value) if isinstance(element.value, MultiValue | list) else [element.value]
+
+
 def _macros(dataset: Dataset, keyword: str, index: int) -> Iterator[Dataset]:
-    if groups := dataset.get(keyword):
+    if TAGS[keyword] in dataset and (groups := dataset.get(keyword)):
         for macro in groups[index]:
             # Private macros repeat standard attributes with other meanings.
             if macro.VR == "SQ" and macro.value and not macro.is_private:

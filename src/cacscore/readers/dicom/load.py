@@ -4,6 +4,7 @@ import numpy as np
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import damaged, refusing_damage
+from cacscore.readers.dicom.files import read_head
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.series import Series
 from cacscore.readers.dicom.stack import lay_out, slice_normal
@@ -40,16 +41,13 @@ def load_series(series: Series) -> Scan:
         check_geometry(input_grid)
     stack = np.empty(input_grid.shape[::-1], np.int16)
     headers = {}
-    for frame, hu, dataset in decode_frames(slices):
-        stack[slices[frame]], headers[frame.file] = hu, dataset
+    for frame, hu, header in decode_frames(slices):
+        stack[slices[frame]], headers[frame.file] = hu, header
     places = {(frame.file, frame.index): place for frame, place in slices.items()}
+    counts = {frame.file: int(frame.header.number("NumberOfFrames") or 1) for frame in slices}
     source = DicomSource(
-        headers=list(headers.values()),
-        slices=[
-            places.get((file, index))
-            for file, dataset in headers.items()
-            for index in range(int(dataset.get("NumberOfFrames") or 1))
-        ],
+        read_headers=lambda: [head.dataset for head in map(read_head, headers.values()) if head],
+        slices=[places.get((file, index)) for file in headers for index in range(counts[file])],
         patient_name=series.header.text("PatientName"),
         birth_date=series.header.text("PatientBirthDate"),
     )

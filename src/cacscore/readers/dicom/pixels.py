@@ -2,55 +2,72 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from pydicom import Dataset
 from pydicom.pixels.decoders.base import get_decoder
 
-from cacscore.cores import usable_cores
+from cacscore.cores import in_parallel
 from cacscore.grid import Array
 from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.codecs import plugin_for
-from cacscore.readers.dicom.files import read_dataset
+from cacscore.readers.dicom.files import File, read_pixels
 from cacscore.readers.dicom.frames import Frame
 from cacscore.scan import AIR_HU, as_hu
 
 _TISSUE_HU = (-200, 2000)
+_LAYOUT = {
+    "rows": "Rows",
+    "columns": "Columns",
+    "samples_per_pixel": "SamplesPerPixel",
+    "bits_allocated": "BitsAllocated",
+    "bits_stored": "BitsStored",
+    "pixel_representation": "PixelRepresentation",
+    "photometric_interpretation": "PhotometricInterpretation",
+}
 
-Decoded = tuple[Frame, Array, Dataset]
+Decoded = tuple[Frame, Array, File]
 
 
 def decode_frames(frames: Iterable[Frame]) -> Iterator[Decoded]:
-    """Each frame with its `[row, column]` HU and its whole header. Each file is opened once."""
+    """Each frame with its `[row, column]` HU and its file's header. Each file is opened once."""
     files = group_by(frames, lambda frame: frame.file)
     if len(files) < 2 or not plugin_for(files[0][0].header.dataset.file_meta.TransferSyntaxUID):
         for members in files:
             yield from _decode_file(members)
         return
-    with ThreadPoolExecutor(usable_cores()) as pool:  # The JPEG decoders release the GIL.
-        for decoded in pool.map(lambda members: list(_decode_file(members)), files):
-            yield from decoded
+    # The JPEG decoders release the GIL.
+    for decoded in in_parallel(lambda members: list(_decode_file(members)), files):
+        yield from decoded
 
 
 def _decode_file(frames: list[Frame]) -> Iterator[Decoded]:
-    file = frames[0].file
-    with refusing_damage(str(file.name)):
-        dataset = read_dataset(file)
-        if dataset is None or "PixelData" not in dataset:
+    first = frames[0]
+    with refusing_damage(str(first.file.name)):
+        pixels, header = read_pixels(first.file, first.head)
+        if "PixelData" not in pixels:
             raise ValueError("it has no pixels")
-        syntax = dataset.file_meta.TransferSyntaxUID
-        expected_bytes = math.prod(frames[0].shape) * dataset.BitsAllocated // 8
+        syntax, encoded = first.head.dataset.file_meta.TransferSyntaxUID, pixels["PixelData"]
+        layout = {
+            option: values[0]
+            for option, keyword in _LAYOUT.items()
+            if (values := first.header.values(keyword))
+        }
+        count = int(first.header.number("NumberOfFrames") or 1)
+        layout |= {"number_of_frames": count, "pixel_keyword": "PixelData", "pixel_vr": encoded.VR}
+        expected_bytes = math.prod(first.shape) * layout["bits_allocated"] // 8
         # pydicom reads a wrong Rows or Columns as padding, which would shear the picture.
-        if not syntax.is_compressed and len(dataset.PixelData) % expected_bytes > 1:
+        if not syntax.is_compressed and len(encoded.value) % expected_bytes > 1:
             raise ValueError("its pixels do not fill its rows and columns")
         for frame in frames:
             stored, _ = get_decoder(syntax).as_array(
-                dataset, index=frame.index, decoding_plugin=plugin_for(syntax), raw=True
+                encoded.value,
+                index=frame.index,
+                decoding_plugin=plugin_for(syntax),
+                raw=True,
+                **layout,
             )
-            yield frame, _rescale(stored, frame), dataset
-        del dataset.PixelData
+            yield frame, _rescale(stored, frame), header
 
 
 def _rescale(stored: Array, frame: Frame) -> Array:
@@ -60,7 +77,7 @@ def _rescale(stored: Array, frame: Frame) -> Array:
     slope, intercept = slope or 1, intercept or 0
     extremes = (int(stored.min()) + intercept, int(stored.max()) + intercept, intercept)
     if slope == 1 and intercept == int(intercept) and max(map(abs, extremes)) < 2**15:
-        hu = as_hu(stored.astype(np.int16) + np.int16(intercept))  # Far faster, and as exact.
+        hu = as_hu(np.add(stored, int(intercept), dtype=np.int16, casting="unsafe"))  # Far faster.
     else:
         hu = as_hu(stored * np.float32(slope) + np.float32(intercept))
     if ends := frame.header.values("PixelPaddingValue"):

@@ -1,47 +1,87 @@
 """Trains the calcium network."""
 
+from collections import deque
 from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils.data import DataLoader, Dataset
 
+from cacscore.cores import usable_cores
 from cacscore.datasets.cases import Case
-from cacscore.methods.network.crop import TRAINING_SHAPE
-from cacscore.training.networks.calcium_samples import UNKNOWN, draw_sample, prepare
+from cacscore.grid import Array
+from cacscore.labels import is_coronary
+from cacscore.training.networks.calcium_cases import UNKNOWN, prepare
+from cacscore.training.networks.calcium_samples import CalciumSample, draw_sample
 from cacscore.training.networks.fitting import as_batch, best_device, fit
 from cacscore.training.networks.unet import CalciumNetwork
 
-BATCH = 4
-CPU_SHAPE = (24, 128, 128)
+_CROP_AND_BATCH = {"cpu": ((32, 160, 160), 2), "cuda": ((48, 224, 224), 4)}
 _ZONE_WEIGHTS = (1, 1, 12, 6, 6, 6, 1.5, 3, 4)
-_NEAR_HEART_WEIGHT = 11
+_CALCIUM_WEIGHT = 0.015
+_RECENT_CROPS = 24
+
+
+class _Samples(Dataset[CalciumSample]):
+    """Each has its own seed, so that the number of workers does not change the result."""
+
+    def __init__(self, cases: Sequence[Case], shape: tuple[int, ...], seed: int) -> None:
+        self._cases, self._shape, self._seed = list(map(prepare, cases)), shape, seed
+        # Real lesions are few, and teach what no simulation does.
+        chances = np.array(
+            [1 + 2 * is_coronary(each.specimen.labels).any() for each in self._cases]
+        )
+        self._chances = chances / chances.sum()
+
+    def __getitem__(self, index: int) -> CalciumSample:
+        rng = np.random.default_rng([self._seed, index])
+        case = self._cases[rng.choice(len(self._cases), p=self._chances)]
+        return draw_sample(rng, case, self._shape)
 
 
 def train_calcium_network(
-    network: CalciumNetwork, cases: Sequence[Case], *, steps: int, rate: float, seed: int
-) -> None:
-    rng = np.random.default_rng(seed)
+    network: CalciumNetwork,
+    cases: Sequence[Case],
+    *,
+    steps: int,
+    rate: float,
+    seed: int,
+    trained: bool,
+    checkpoint: Path,
+) -> list[Array]:
+    """Returns the last crops that it saw.
+
+    A `trained` network keeps its batch statistics, which two crops would measure poorly.
+    """
     device = best_device()
-    shape = CPU_SHAPE if device.type == "cpu" else TRAINING_SHAPE
+    shape, batch = _CROP_AND_BATCH[device.type]
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    prepared = [prepare(case) for case in cases]
+    network.train(not trained)
+    batches = iter(
+        DataLoader(
+            _Samples(cases, shape, seed),
+            batch,
+            sampler=range(steps * batch),
+            num_workers=1 if device.type == "cpu" else usable_cores() - 1,
+            collate_fn=list,
+        )
+    )
+    recent = deque[Array](maxlen=_RECENT_CROPS)
 
     def next_loss() -> Tensor:
-        samples = [
-            draw_sample(rng, prepared[n], shape) for n in rng.integers(len(prepared), size=BATCH)
-        ]
-        hu, zones, allowed, bright = (
-            as_batch([getattr(sample, part) for sample in samples], device)
-            for part in ("hu", "zones", "allowed", "bright")
-        )
-        zone_logits, calcium_logits = network(hu)
-        return _zone_loss(zone_logits, zones[:, 0].long()) + _calcium_loss(
-            calcium_logits, allowed, bright, zones
-        )
+        samples = next(batches)
+        recent.extend(each.hu for each in samples)
+        zone_logits, calcium_logits = network(as_batch([each.hu for each in samples], device))
+        zones = as_batch([each.zones for each in samples], device)[:, 0].long()
+        calcium_loss = torch.stack(list(map(_calcium_loss, calcium_logits, samples))).mean()
+        return _zone_loss(zone_logits, zones) + _CALCIUM_WEIGHT * calcium_loss
 
-    fit(network, next_loss, steps=steps, rate=rate)
+    fit(network, next_loss, steps=steps, rate=rate, checkpoint=checkpoint)
+    return list(recent)
 
 
 def _zone_loss(logits: Tensor, zones: Tensor) -> Tensor:
@@ -50,10 +90,15 @@ def _zone_loss(logits: Tensor, zones: Tensor) -> Tensor:
     return summed / zones.numel()
 
 
-def _calcium_loss(logits: Tensor, allowed: Tensor, bright: Tensor, zones: Tensor) -> Tensor:
-    """Cross-entropy on bright voxels, where any of several classes may be right."""
-    right = (
-        logits.log_softmax(dim=1).masked_fill(allowed == 0, -torch.inf).logsumexp(1, keepdim=True)
+def _calcium_loss(logits: Tensor, sample: CalciumSample) -> Tensor:
+    """Cross-entropy of the interpolated probabilities, where several classes may be right."""
+    low = np.minimum(sample.indices.astype(int), np.subtract(logits.shape[1:], 2))
+    corners = low[:, None] + np.array(list(product((0, 1), repeat=3)))
+    shares = np.prod(1 - np.abs(corners - sample.indices[:, None]), axis=2) + 1e-9
+    at, log_shares, allowed, weights = (
+        torch.from_numpy(part).to(logits.device)
+        for part in (corners, np.log(shares), sample.allowed, sample.weights)
     )
-    weights = bright * torch.where(zones > 0, _NEAR_HEART_WEIGHT, 1)
-    return -(right * weights).sum() / (weights.sum() + 1)
+    log_chances = logits.permute(1, 2, 3, 0)[*at.unbind(-1)].log_softmax(-1) + log_shares[..., None]
+    right = log_chances.masked_fill(~allowed[:, None], -torch.inf).logsumexp((1, 2))
+    return -(right * weights).sum().float()

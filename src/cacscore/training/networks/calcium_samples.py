@@ -1,144 +1,150 @@
-"""Training samples for the calcium network: real labels, simulated lesions and varied noise."""
+"""Training samples for the calcium network.
 
-from dataclasses import dataclass
+Each is a small simulated scan, whose candidates and network input are made as in scoring.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from cacscore.anatomy.locator_io import HU_WINDOW
-from cacscore.datasets.cases import Case
-from cacscore.datasets.tracing import Tracing, tube_membership
-from cacscore.grid import Array, Grid
+from cacscore.grid import Array
 from cacscore.labels import Label
-from cacscore.methods.network.crop import SPACING_MM, crop_grid, halved, resample_hu
-from cacscore.morphology import dilate
-from cacscore.resampling import average_onto
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
+from cacscore.methods.network.crop import SPACING_MM, halved, resample_hu
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
+from cacscore.scoring.regions import slice_regions
+from cacscore.simulation import acquisition, sites
 from cacscore.simulation.calcium import random_calcium
-from cacscore.simulation.painting import paint
-from cacscore.training.networks.labelled_scans import load_labelled_scan
-from cacscore.training.networks.unet import CalciumNetwork
+from cacscore.simulation.painting import Solid
+from cacscore.simulation.specimen import Specimen
+from cacscore.training.networks.calcium_cases import UNKNOWN, UNREAD, CalciumCase
 from cacscore.training.networks.views import RandomView
 
-UNKNOWN = 255
-HEART_ZONE, AORTA_ZONE, VALVE_ZONE, MITRAL_ZONE = 1, 6, 7, 8
-_ZONE_RADIUS_MM, _VALVE_RADIUS_MM = 4.5, 10.0
-_MARGIN_MM = 25.0
-_MAX_NOISE_HU = 34.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class CalciumCase:
-    """`maps` are the labels and the zones. `allowed[label]` are the classes that count as right."""
-
-    hu: Array
-    maps: Array
-    grid: Grid
-    allowed: Array
-    heart_mm: Array
-    tracing: Tracing | None
+_MEAN_COUNTS = {
+    sites.speck: 6,
+    sites.at_an_ostium: 0.6,
+    sites.on_the_mitral_annulus: 0.4,
+    sites.on_the_aortic_valve: 0.3,
+    sites.on_the_pericardium: 0.4,
+    sites.in_a_node: 0.8,
+    sites.lead: 0.08,
+}
+_MAX_ADDED_NOISE_HU, _MAX_NOISE_HU = 52.0, 68.0
+_FINE_PIXEL_MM = 0.55
+_PIXELS_PER_REGION = 24
+_BEYOND_HEART_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
 class CalciumSample:
-    """All but `hu` are at the resolution of the network's output."""
+    """`zones` and the `indices` of candidate pixels are on the grid of the network's output."""
 
     hu: Array
     zones: Array
+    indices: Array
     allowed: Array
-    bright: Array
-
-
-def prepare(case: Case) -> CalciumCase:
-    labelled = load_labelled_scan(case)
-    scan, heart, tracing = labelled.scan, labelled.heart, case.tracing()
-    grid = crop_grid(scan.grid, heart.box(scan.grid, with_aorta=True, margin_mm=_MARGIN_MM))
-    nearest = [
-        np.clip(np.rint(indices), 0, size - 1).astype(int)
-        for indices, size in zip(grid.indices_in(scan.grid), scan.grid.shape, strict=True)
-    ]
-    # Resampling moves a lesion's edge, so its label reaches a little further.
-    reach = np.ceil((0, 0.8, 0.8) / scan.grid.spacing_mm)
-    values = np.where(labelled.values > 0, labelled.values, dilate(labelled.values, reach))
-    maps = np.array([values[np.ix_(*nearest)], _zones(case, grid)], np.uint8)
-    maps[:, ~case.slices_read(grid)] = UNKNOWN
-    return CalciumCase(
-        hu=resample_hu(labelled.search.standard_hu(scan.grid.box), scan.grid, grid),
-        maps=maps,
-        grid=grid,
-        allowed=allowed_classes(labelled.labels.assessed),
-        heart_mm=heart.grid.map_indices_to_patient(np.argwhere(heart.mask)),
-        tracing=tracing,
-    )
-
-
-def allowed_classes(assessed: frozenset[Label]) -> Array:
-    """`[label, class]`. What a data set never labels may hide in its background."""
-    classes: dict[Label, list[int]] = {label: [label] for label in Label if label < Label.HARDWARE}
-    classes[Label.DESCENDING_AORTA] = [Label.ASCENDING_AORTA]
-    classes[Label.LM_LAD] = [Label.LM, Label.LAD]
-    classes[Label.CORONARY] = [Label.LM, Label.LAD, Label.LCX, Label.RCA]
-    allowed = np.ones((UNKNOWN + 1, CalciumNetwork.CLASSES), bool)
-    for label, own in classes.items():
-        allowed[label] = np.isin(range(CalciumNetwork.CLASSES), own)
-        if label in assessed:
-            allowed[0, own] = False
-    return allowed
-
-
-def _zones(case: Case, grid: Grid) -> Array:
-    tracing, heart = case.tracing(), case.extra("heart")
-    if not tracing or not heart:
-        return np.full(grid.shape, UNKNOWN)
-    coarse = halved(grid)
-    points_mm = coarse.points_mm()
-    zones = np.where(average_onto(*heart, coarse) > 0.5, HEART_ZONE, 0)
-    lines = [
-        (AORTA_ZONE, np.vstack([tracing.ascending_aorta, tracing.descending_aorta])),
-        (VALVE_ZONE, np.insert(tracing.aortic_valve, 3, _VALVE_RADIUS_MM, axis=1)),
-        (MITRAL_ZONE, np.insert(tracing.mitral_annulus, 3, _ZONE_RADIUS_MM, axis=1)),
-        *(
-            (HEART_ZONE + vessel, np.insert(np.vstack(branches), 3, _ZONE_RADIUS_MM, axis=1))
-            for vessel, branches in sorted(tracing.coronaries.items(), reverse=True)
-        ),
-    ]
-    for zone, line in lines:
-        zones[tube_membership(points_mm, line) > 0.5] = zone
-    return zones.repeat(2, axis=1).repeat(2, axis=2)
+    weights: Array
 
 
 def draw_sample(
     rng: np.random.Generator, case: CalciumCase, shape: tuple[int, ...]
 ) -> CalciumSample:
+    view = _draw_view(rng, case, shape)
+    step = np.divide(SPACING_MM, view.grid.spacing_mm)
+    first = (np.subtract(view.grid.shape, 1) - np.subtract(shape, 1) * step) / 2
+    crop = view.grid.regridded(shape, first=first, step=step)
+    output = halved(crop)
+
+    (hu, excess_hu), inside = view.sample(case.layers, case.specimen.grid)
+    specimen = Specimen(
+        hu=np.where(inside, hu * rng.normal(1, 0.05) + rng.normal(0, 5), HU_WINDOW[0]),
+        excess_hu=excess_hu * inside,
+        grid=view.grid,
+        points_mm=view.map_patient_to_view(case.specimen.points_mm),
+        labels=case.specimen.labels,
+    )
+    if case.sites and rng.random() < 0.75:
+        solids = [
+            replace(solid, points_mm=view.map_patient_to_view(solid.points_mm))
+            for solid in _draw_solids(rng, case.sites)
+        ]
+        specimen = specimen.with_solids(solids, blur_mm=rng.uniform(0.45, 1.0))
+    specimen = _degrade(rng, specimen, case)
+
+    zones = view.sample(case.zones[None], case.zone_grid, "nearest", output)[0][0].astype(np.uint8)
+    zones[~view.sample(case.layers[:1], case.specimen.grid, "nearest", output)[1]] = UNREAD
+    regions = slice_regions(specimen.hu >= STANDARD_THRESHOLD_HU, specimen.grid, Convention())
+    labels, sizes = specimen.labels_of(regions), regions.sizes[regions.ids]
+    indices = np.clip(
+        specimen.grid.map_indices_onto(output, regions.voxels), 0, np.subtract(output.shape, 1)
+    )
+    zone = zones[*np.rint(indices).astype(int).T]
+    # A region weighs the root of its area, so that specks count as well as volume.
+    weights = np.sqrt(specimen.grid.pixel_area_mm2 / sizes)
+    weights *= np.where((zone > 0) | (labels > 0), 1, _BEYOND_HEART_WEIGHT)
+    share = np.minimum(_PIXELS_PER_REGION / sizes, 1)
+    kept = (rng.random(len(sizes)) < share) & (zone != UNREAD)
+    return CalciumSample(
+        hu=resample_hu(specimen.hu, specimen.grid, crop),
+        zones=np.minimum(zones, UNKNOWN),
+        indices=indices[kept],
+        allowed=case.allowed[labels[kept]],
+        weights=(weights / share)[kept],
+    )
+
+
+def _draw_view(rng: np.random.Generator, case: CalciumCase, shape: tuple[int, ...]) -> RandomView:
+    source, size_mm = case.specimen.grid, np.multiply(shape, SPACING_MM)
     # The smaller the crop, the further it must wander to show every part of the heart.
-    wander = 1 - min(shape[1] * SPACING_MM[1] / 170, 1)
+    wander = 1 - min(size_mm[1] / 190, 1)
     centre_mm = case.heart_mm.mean(axis=0)
     centre_mm += wander * (rng.choice(case.heart_mm) - centre_mm) + rng.normal(0, 10, 3)
-    view = RandomView(rng, centre_mm=centre_mm, shape=shape, spacing_mm=SPACING_MM)
-    (hu,), inside = view.sample(case.hu[None], case.grid)
-    values, zones = view.sample(case.maps, case.grid, "nearest")[0].astype(np.uint8)
-    if case.tracing and rng.random() < 0.8:
-        blur_mm = rng.uniform(0.5, 1.1)
-        for solid in random_calcium(rng, case.tracing):
-            indices = view.map_patient_to_indices(solid.points_mm)
-            paint(hu, values, solid, indices, np.array(SPACING_MM), blur_mm)
-    hu = np.where(inside, _degrade(rng, hu), HU_WINDOW[0])
-    zones[~inside] = UNKNOWN
+    level = rng.random() < 0.5
+    fine = source.spacing_mm[1] < 0.7 and rng.random() < 0.5
+    pixel_mm = _FINE_PIXEL_MM if fine else SPACING_MM[1]
+    spacing_mm = (source.increment_mm if level else SPACING_MM[0], pixel_mm, pixel_mm)
+    own_shape = tuple(np.ceil(size_mm / spacing_mm - 1e-3).astype(int).tolist())
+    if level:
+        centre = source.map_patient_to_indices(centre_mm)
+        centre[0] = np.floor(centre[0]) + (own_shape[0] - 1) / 2 % 1
+        centre_mm = source.map_indices_to_patient(centre)
+    return RandomView(
+        rng,
+        centre_mm=centre_mm,
+        shape=own_shape,
+        spacing_mm=spacing_mm,
+        tilt_sd_degrees=9,
+        level=level,
+    )
 
-    def blocks(array: Array) -> Array:
-        paired = array.reshape(shape[0], shape[1] // 2, 2, shape[2] // 2, 2)
-        return np.asarray(paired.max(axis=(2, 4)))
 
-    bright = hu >= STANDARD_THRESHOLD_HU
-    allowed = np.moveaxis(case.allowed[blocks(values * bright)], -1, 0)
-    return CalciumSample(hu, zones[:, ::2, ::2], allowed, blocks(bright))
+def _draw_solids(rng: np.random.Generator, places: sites.Sites) -> list[Solid]:
+    solids = random_calcium(rng, places.tracing)
+    for draw, mean_count in _MEAN_COUNTS.items():
+        for _ in range(rng.poisson(mean_count)):
+            solids += draw(rng, places)
+    # A lead is taught as no calcium. A real stent stays untaught, for the hardware rules to find.
+    return [
+        replace(solid, label=None) if solid.label == Label.HARDWARE else solid for solid in solids
+    ]
 
 
-def _degrade(rng: np.random.Generator, hu: Array) -> Array:
-    if rng.random() < 0.2:
-        hu = gaussian_filter(hu, (rng.uniform(0.35, 0.6), 0, 0))
-    noise = rng.standard_normal(hu.shape, np.float32)
-    if rng.random() < 0.6:
-        noise = gaussian_filter(noise, (0, *[rng.uniform(0.4, 0.9)] * 2))
-    noise *= _MAX_NOISE_HU * rng.random() ** 2 / noise.std()
-    return np.asarray(hu * rng.normal(1, 0.05) + rng.normal(0, 5) + noise, np.float32)
+def _degrade(rng: np.random.Generator, specimen: Specimen, case: CalciumCase) -> Specimen:
+    noise_hu = case.noise_hu
+    if rng.random() < 0.4:
+        specimen = acquisition.smeared(rng, specimen, rng.uniform(2, 12))
+    if rng.random() < 0.15 and specimen.grid.increment_mm < 4:
+        specimen = acquisition.in_slices_of(specimen, rng.uniform(4, 5.5))
+    amount = rng.uniform(0.2, 1.5)
+    if rng.random() < 0.3 and noise_hu * (1 + amount / 2) < _MAX_NOISE_HU:
+        specimen, noise_hu = acquisition.sharpened(specimen, amount), noise_hu * (1 + amount / 2)
+    if rng.random() < 0.55:
+        grain_mm = rng.uniform(0.25, 0.75)
+        streak_mm = grain_mm * (rng.uniform(1.2, 2.5) if rng.random() < 0.2 else 1)
+        room_hu = np.sqrt(max(_MAX_NOISE_HU**2 - noise_hu**2, 0))
+        sd_hu = min(room_hu, _MAX_ADDED_NOISE_HU) * rng.random()
+        specimen = acquisition.with_noise(rng, specimen, sd_hu, (grain_mm, streak_mm))
+    # The network must manage without the true peak, and must not learn that it is never there.
+    if rng.random() < (0.6 if case.clipped else 0.1):
+        specimen = replace(specimen, hu=np.minimum(specimen.hu, HU_WINDOW[1]))
+    return specimen

@@ -70,7 +70,7 @@ def draw_sample(
     )
     (hu, *structures, traced), in_scan = view.sample(case.channels, case.grid)
     heart = structures[Output.HEART]
-    points = view.map_patient_to_indices(points_mm)
+    points = view.grid.map_patient_to_indices(view.map_patient_to_view(points_mm))
     hu = _vary_tissue(rng, hu, structures)
     hu, in_scan = _narrow_field(rng, hu, in_scan, points, structures)
 

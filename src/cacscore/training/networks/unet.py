@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -41,16 +42,34 @@ class UNet(nn.Module):
         )
 
     def features(self, image: Tensor) -> Tensor:
-        skips = []
-        for level in self.encoder:
-            image = level(image)
-            skips.append(image)
-        skips.pop()
-        for reduce, decode, stride in zip(
-            self.reduce, self.decoder, self.strides[::-1], strict=True
+        top = self.encoder[0](image)
+        decoded: Tensor = self.decoder[-1](_raised(self.from_below(top), top, self.strides[0]))
+        return decoded
+
+    def from_below(self, top: Tensor) -> Tensor:
+        """What the lower levels make of the top one, still at the second level's resolution."""
+        skips = [top]
+        for level in self.encoder[1:]:
+            skips.append(level(skips[-1]))
+        image = self.reduce[0](skips.pop())
+        for decode, reduce, stride in zip(
+            self.decoder[:-1], self.reduce[1:], self.strides[:0:-1], strict=True
         ):
-            image = decode(functional.interpolate(reduce(image), scale_factor=stride) + skips.pop())
-        return image
+            image = reduce(decode(_raised(image, skips.pop(), stride)))
+        return cast(Tensor, image)
+
+
+def _raised(image: Tensor, skip: Tensor, stride: Triple) -> Tensor:
+    """Repeats each voxel to fill the level above, and adds that level's own features."""
+    if not torch.onnx.is_in_onnx_export():
+        _, _, z, y, x = skip.shape
+        return functional.interpolate(image, scale_factor=stride)[..., :z, :y, :x] + skip
+    # ONNX Runtime's 3-D Resize takes as long as the convolutions. Gathering takes no time.
+    image = image.movedim(1, -1)
+    for axis in (3, 2, 1):
+        sources = torch.arange(skip.shape[axis + 1]).div(stride[axis - 1], rounding_mode="trunc")
+        image = image.index_select(axis, sources)
+    return image.movedim(-1, 1) + skip
 
 
 class Locator(UNet):
@@ -73,6 +92,21 @@ class Locator(UNet):
         return maps
 
 
+def block_features(slices: Tensor) -> Tensor:
+    """HU `[n, 1, y, x]` to four features of each block of 2 x 2 pixels.
+
+    Only the last, the peak beyond the window, is lost in a clipped scan.
+    """
+    hu, peak_hu = slices.clamp(*HU_WINDOW), functional.max_pool2d(slices, 2)
+    features = (
+        functional.avg_pool2d(hu, 2) / 150,
+        (peak_hu.clamp(60.0, HU_WINDOW[1]) - 60) / 70,
+        functional.avg_pool2d((hu >= 130).float(), 2),
+        ((peak_hu - HU_WINDOW[1]).relu() / 50).log1p(),
+    )
+    return torch.cat(features, dim=1)
+
+
 class CalciumNetwork(UNet):
     """`hu [n, 1, z, y, x]` to logits of zones and of calcium at half the in-plane resolution."""
 
@@ -80,13 +114,11 @@ class CalciumNetwork(UNet):
 
     def __init__(self) -> None:
         strides = [(1, 2, 2), (2, 2, 2), (2, 2, 2), (2, 2, 2)]
-        super().__init__(_block(3, 16, _IN_PLANE), (16, 32, 48, 64, 96), _IN_PLANE, strides)
+        super().__init__(_block(4, 16, _IN_PLANE), (16, 32, 48, 64, 96), _IN_PLANE, strides)
         self.head = nn.Conv3d(16, self.ZONES + self.CLASSES, 1)
 
     def forward(self, hu: Tensor) -> tuple[Tensor, Tensor]:
-        hu = hu.clamp(*HU_WINDOW)
-        mean = functional.avg_pool3d(hu, (1, 2, 2)) / 150
-        peak = (functional.max_pool3d(hu, (1, 2, 2)) - 60).relu() / 70
-        bright_share = functional.avg_pool3d((hu >= 130).float(), (1, 2, 2))
-        logits = self.head(self.features(torch.cat([mean, peak, bright_share], dim=1)))
+        slices = block_features(hu.flatten(0, 2)[:, None])
+        image = slices.reshape(len(hu), -1, *slices.shape[1:]).transpose(1, 2)
+        logits = self.head(self.features(image))
         return logits[:, : self.ZONES], logits[:, self.ZONES :]

@@ -1,0 +1,20 @@
+"""Spares a process that scores one scan the costs that only a long one earns back."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def short_run() -> Iterator[None]:
+    """Enter it before numpy is imported."""
+    # Scoring uses one BLAS thread, so starting more would be wasted.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The collector would walk all that the imports make, several times and again at exit.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,3 @@
+from typing import Literal
+
+MethodName = Literal["network", "kurkure", "shahzad"]

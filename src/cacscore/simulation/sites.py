@@ -1,0 +1,145 @@
+"""Simulated calcium and metal in the hard places. Sizes and densities are choices, not data."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from cacscore.datasets.tracing import Tracing
+from cacscore.grid import Array, Grid
+from cacscore.labels import Label
+from cacscore.morphology import dilate, erode
+from cacscore.resampling import average_onto
+from cacscore.simulation.calcium import plaque, random_artery, random_plaque
+from cacscore.simulation.hardware import metal_tube
+from cacscore.simulation.painting import Solid, directions
+
+_SURVEY_MM = (3.0, 2.0, 2.0)
+# Any nearer, and it could as well lie in a branch that was not traced.
+_CLEAR_OF_ARTERIES_MM = 12.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """The traced lines of a heart, and points on its pericardium and in the fat round it."""
+
+    tracing: Tracing
+    pericardium_mm: Array
+    mediastinum_mm: Array
+
+    @classmethod
+    def of(cls, tracing: Tracing, heart: tuple[Array, Grid], hu: Array, grid: Grid) -> Self:
+        survey = grid.with_spacing(_SURVEY_MM)
+        inside = average_onto(*heart, survey) > 0.5
+        soft = np.abs(average_onto(hu, grid, survey) + 30) < 90
+        arteries = KDTree(np.vstack([tracing.coronary_points, tracing.mitral_annulus]))
+        aorta = np.vstack([tracing.ascending_aorta, tracing.descending_aorta])
+
+        def clear_points(mask: Array) -> Array:
+            points_mm = survey.map_indices_to_patient(np.argwhere(mask))
+            to_aorta, nearest = KDTree(aorta[:, :3]).query(points_mm)
+            clear = arteries.query(points_mm)[0] > _CLEAR_OF_ARTERIES_MM
+            return np.asarray(points_mm[clear & (to_aorta > aorta[nearest, 3] + 8)])
+
+        around = clear_points(dilate(inside, (6, 10, 10)) & ~dilate(inside, (1, 2, 2)) & soft)
+        above_and_behind = (around[:, 1:] > tracing.aortic_valve[0, 1:]).all(axis=1)
+        return cls(
+            tracing, clear_points(inside & ~erode(inside, (0, 1, 1))), around[above_and_behind]
+        )
+
+
+def speck(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """A coronary lesion close to the least that can be scored."""
+    vessel, line = random_artery(rng, sites.tracing)
+    centre_mm = line[int(rng.beta(1, 1.3) * len(line))] + directions(rng, 1) * rng.uniform(0, 1.7)
+    radius_mm, density_hu = rng.uniform(0.95, 1.35), rng.uniform(400, 700)
+    return [plaque(rng, centre_mm, vessel, radius_mm=radius_mm, density_hu=density_hu)]
+
+
+def at_an_ostium(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """Plaque in the aortic wall beside the mouth of an artery, in the mouth, or in both."""
+    tracing = sites.tracing
+    vessel = (Label.LM, Label.RCA)[rng.integers(2)]
+    if vessel not in tracing.coronaries or not len(aorta := tracing.ascending_aorta):
+        return []
+    line = tracing.coronaries[vessel][0]
+    centre_mm = aorta[np.linalg.norm(aorta[:, :3] - line[0], axis=1).argmin(), :3]
+    outwards = line[0] - centre_mm
+    sideways = np.cross(outwards, directions(rng, 1))
+    sideways *= np.linalg.norm(outwards) / np.linalg.norm(sideways)
+    angles = (np.arange(4, 14) / np.linalg.norm(outwards))[:, None]
+    wall_mm = centre_mm + 0.95 * (np.cos(angles) * outwards + np.sin(angles) * sideways)
+    both = [random_plaque(rng, wall_mm, Label.ASCENDING_AORTA)]
+    if len(line) > 4:
+        both.append(random_plaque(rng, line[3:10], vessel))
+    return [solid for solid in both if rng.random() < 0.7] or both
+
+
+def on_the_mitral_annulus(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """From a grain to a thick bar, which is how annular calcium grows."""
+    line, radius_mm = sites.tracing.mitral_annulus, rng.uniform(1.2, 3.5)
+    if not len(line):
+        return []
+    path_mm = line[rng.integers(len(line)) :: round(1.4 * radius_mm)][: rng.integers(1, 9)]
+    return [_lumps(rng, path_mm, Label.MITRAL_ANNULUS, radius_mm)]
+
+
+def on_the_aortic_valve(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    path_mm = sites.tracing.aortic_valve + rng.normal(0, (4.5, 4.5, 2), (rng.integers(1, 7), 3))
+    return [_lumps(rng, path_mm, Label.AORTIC_VALVE, rng.uniform(1.2, 2.8))]
+
+
+def on_the_pericardium(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """A thin plate."""
+    if not len(points_mm := sites.pericardium_mm):
+        return []
+    near = np.linalg.norm(points_mm - rng.choice(points_mm), axis=1) < rng.uniform(4, 14)
+    return [_lumps(rng, points_mm[near], None, rng.uniform(1.1, 1.6))]
+
+
+def in_a_node(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    if not len(sites.mediastinum_mm):
+        return []
+    path_mm = rng.choice(sites.mediastinum_mm) + rng.normal(0, 1.5, (rng.integers(1, 4), 3))
+    return [_lumps(rng, path_mm, None, rng.uniform(1.5, 4))]
+
+
+def stent(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    length_mm = int(rng.integers(12, 34))
+    lines = [own[0] for own in sites.tracing.coronaries.values() if len(own[0]) > length_mm + 5]
+    if not lines:
+        return []
+    line = lines[rng.integers(len(lines))]
+    start = rng.integers(5, min(len(line) - length_mm, 60))
+    diameter_mm, mean_hu = rng.uniform(2.5, 4), rng.uniform(700, 1600)
+    segment_mm = line[start : start + length_mm]
+    return [metal_tube(rng, segment_mm, diameter_mm=diameter_mm, mean_hu=mean_hu)]
+
+
+def lead(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """Down the vena cava, and through the ring of the RCA to the tip of the right ventricle."""
+    tracing = sites.tracing
+    if not ({Label.RCA, Label.LAD} <= set(tracing.coronaries) and len(tracing.ascending_aorta)):
+        return []
+    *top_mm, radius_mm = tracing.ascending_aorta[tracing.ascending_aorta[:, 2].argmax()]
+    cava_mm = np.add(top_mm, (-radius_mm - 8, 8, 0))
+    tricuspid_mm = tracing.coronaries[Label.RCA][0].mean(axis=0) + (8, 8, 0)
+    tip_mm = 0.65 * tracing.coronaries[Label.LAD][0][-1] + 0.35 * tricuspid_mm
+    atrium_mm = (*cava_mm[:2], tricuspid_mm[2] + 10)
+    corners_mm = np.array([cava_mm, atrium_mm, tricuspid_mm, tip_mm]) + rng.normal(0, 2, (4, 3))
+    line = np.vstack(
+        [
+            np.linspace(start, end, int(np.linalg.norm(end - start)) + 1, endpoint=False)
+            for start, end in pairwise(corners_mm)
+        ]
+    )
+    return [metal_tube(rng, line, diameter_mm=2, mean_hu=rng.uniform(1800, 9000))]
+
+
+def _lumps(
+    rng: np.random.Generator, path_mm: Array, label: Label | None, radius_mm: float
+) -> Solid:
+    path_mm = path_mm + rng.normal(0, 0.6, path_mm.shape)
+    return plaque(rng, path_mm, label, radius_mm=radius_mm, density_hu=rng.uniform(300, 900))

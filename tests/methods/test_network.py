@@ -1,0 +1,63 @@
+"""How the network's probabilities become labels, with a stand-in for the network."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
+from scipy.special import softmax
+
+import cacscore
+from cacscore.labels import Label
+from cacscore.methods.network.method import NetworkMethod, _sample_softmax
+from cacscore.review.selection import Selection, selected_voxels
+from cacscore.review.session import Session
+from cacscore.review.view import describe
+
+
+@given(seed=st.integers(0, 999))
+def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(0, 2, (8, 3, 5, 4)).astype(np.float32)
+    last = np.array([[2], [4], [3]])
+    indices = np.hstack([rng.random((3, 20)) * last, last, 0 * last])
+    expected = [map_coordinates(each, indices, order=1) for each in softmax(logits, axis=0)]
+    np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
+
+
+@pytest.fixture
+def unsure_of_the_rca(monkeypatch, heart_scan):
+    truth = heart_scan[1].values
+
+    def probabilities(_method, _search, _box, voxels):
+        in_rca = truth[*voxels.T] == Label.RCA
+        return np.where(in_rca[:, None], [0.6, 0, 0, 0, 0.4, 0, 0, 0], np.eye(8)[0])
+
+    monkeypatch.setattr(NetworkMethod, "_probabilities", probabilities)
+
+
+@pytest.mark.usefixtures("unsure_of_the_rca")
+def test_a_zero_with_near_misses_does_not_look_normal(tmp_path, heart_file, heart_result):
+    result = cacscore.score(heart_file, tmp_path)
+    possible, rca = result.review.possible_lesions, heart_result.vessels["RCA"]
+    assert result.total.agatston == 0
+    assert [(each.location, each.confidence) for each in possible] == [
+        ("RCA", 0.4)
+    ] * rca.lesion_count
+    assert sum(each.volume_mm3 for each in possible) == pytest.approx(rca.volume_mm3, rel=0.05)
+    assert "Possible lesions, not counted" in (tmp_path / "report.html").read_text()
+    again = cacscore.score(heart_file, mask=tmp_path / "calcium.nii.gz")
+    assert again.review.possible_lesions == possible
+
+
+@pytest.mark.usefixtures("unsure_of_the_rca")
+def test_a_reviewer_can_visit_and_count_a_possible_lesion(tmp_path, heart_file):
+    first, *others = cacscore.score(heart_file, tmp_path).review.possible_lesions
+    session = Session(tmp_path)
+    z, *point = describe(session)["lesions"][0]["voxel"]
+    voxels = selected_voxels(session.scored, Selection(slice=z, point=tuple(point)))
+    session.edit(voxels, Label.RCA, None, "Tester")
+    assert session.scored.result.total.volume_mm3 == pytest.approx(first.volume_mm3)
+    assert list(session.scored.result.review.possible_lesions) == others
+    session.save("Tester")
+    assert "Possible" not in " ".join(cacscore.read_result(tmp_path / "result.json").warnings)
