@@ -1,6 +1,7 @@
-"""Batches at scale: python -m benchmarks.cohort discovery | throughput | resume"""
+"""Batches at scale: python -m benchmarks.cohort discovery | throughput | resume | tables"""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,7 +11,11 @@ from pathlib import Path
 
 import psutil
 
+import cacscore
 from cacscore.cohort.discovery import discover
+from cacscore.cohort.entries import SCANS_FOLDER, Index
+from cacscore.cohort.outcomes import Outcome, write_outcome
+from cacscore.cohort.tables import write_tables
 from cacscore.job import Job
 from tests.support.data import SHARED, small_scan
 from tests.support.dicom import save, slices_of
@@ -64,16 +69,24 @@ def resume(folder):
 
 
 def throughput(folder):
-    (folder / "list.csv").write_text(
-        "path\n" + f"{(SHARED / 'dicom' / 'philips-gated').resolve()}\n" * 40
-    )
-    for name, source in {
-        "mixed NIfTI": make_cohort(folder / "in", 40),
-        "gated DICOM": folder / "list.csv",
-    }.items():
-        for workers in (1, 2):
-            seconds, _ = run(source, folder / f"{name}{workers}", workers)
-            print(f"{name}, {workers} worker(s): {40 * 3600 / seconds:.0f} scans an hour")
+    root = make_cohort(folder / "in", 60)
+    for workers in (1, 2):
+        seconds, _ = run(root, folder / str(workers), workers)
+        print(f"mixed NIfTI, {workers} worker(s): {60 * 3600 / seconds:.0f} scans an hour")
+
+
+def tables(folder):
+    """What saving one review costs in a large batch."""
+    first = folder / SCANS_FOLDER / "0"
+    cacscore.score(SHARED / "dicom" / "siemens-chest", first, outputs="json")
+    write_outcome(first, Outcome(status="scored"), "")
+    for number in range(1, 5000):
+        shutil.copytree(first, first.with_name(str(number)))
+    for count in (500, 5000):
+        index = Index(scans=[(str(n), str(n)) for n in range(count)], parquet=False)
+        started = time.perf_counter()
+        write_tables(folder, index)
+        print(f"tables of {count} scans: {time.perf_counter() - started:.1f} s")
 
 
 def discovery(folder):
@@ -92,4 +105,6 @@ def discovery(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {job.__name__: job for job in (discovery, throughput, resume)}[sys.argv[1]](Path(scratch))
+        {job.__name__: job for job in (discovery, throughput, resume, tables)}[sys.argv[1]](
+            Path(scratch)
+        )

@@ -32,8 +32,9 @@ def kinds(result):
     return [item.kind for item in result.hardware]
 
 
-def test_a_stent_is_left_out_named_and_makes_the_score_incomplete(tmp_path, rng, heart_result):
-    result = score_with([metal_tube(rng, RCA[50:76], diameter_mm=3, mean_hu=1100)], tmp_path)
+@pytest.mark.parametrize("end", [66, 76])
+def test_a_stent_is_left_out_and_makes_the_score_incomplete(tmp_path, rng, heart_result, end):
+    result = score_with([metal_tube(rng, RCA[50:end], diameter_mm=3, mean_hu=1100)], tmp_path)
     assert kinds(result) == [HardwareKind.STENT]
     assert result.vessels["RCA"].hardware == ("coronary stent",)
     assert result.vessels["LAD"].hardware == ()
@@ -47,7 +48,7 @@ def test_a_stent_is_left_out_named_and_makes_the_score_incomplete(tmp_path, rng,
 
 
 def test_a_short_even_tube_is_counted_and_marked_for_review(tmp_path, rng, heart_result):
-    result = score_with([metal_tube(rng, RCA[50:66], diameter_mm=3, mean_hu=1100)], tmp_path)
+    result = score_with([metal_tube(rng, RCA[50:62], diameter_mm=3, mean_hu=1100)], tmp_path)
     assert not result.hardware
     assert result.total.agatston > heart_result.total.agatston + 100
     assert [lesion.doubts for lesion in result.lesions if lesion.doubts] == [("possible stent",)]

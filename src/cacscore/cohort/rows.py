@@ -1,7 +1,5 @@
 """A result as a row of the cohort's tables."""
 
-from dataclasses import asdict
-
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label
 from cacscore.result import Result
 
@@ -92,7 +90,7 @@ def score_cells(result: Result) -> dict[str, Cell]:
 
 def lesion_cells(name: str, result: Result) -> list[dict[str, Cell]]:
     return [
-        asdict(lesion)
+        {column: getattr(lesion, column, None) for column in LESION_COLUMNS}
         | dict(zip(("x_mm", "y_mm", "z_mm"), lesion.centre_mm, strict=True))
         | {"scan": name, "doubts": ", ".join(lesion.doubts)}
         for lesion in result.lesions

@@ -11,8 +11,9 @@ from cacscore.scoring.regions import coronary_regions
 
 # In the training scans, plaque of this mass is even over at most 13 mm and a third of its length.
 _MIN_MASS_HU_MM2 = 3000
-_CERTAIN_LENGTH_MM, _CERTAIN_SHARE = 15, 0.55
-_POSSIBLE_LENGTH_MM = 9
+# Pairs of an even length in mm and its share of the whole. A short plaque tapers, and a stent not.
+_CERTAIN = ((15, 0.55), (10, 0.7))
+_POSSIBLE = ((9, 0.0), (7, 0.5))
 
 
 def find_stents(scan: Scan, values: Array) -> list[Finding]:
@@ -22,7 +23,10 @@ def find_stents(scan: Scan, values: Array) -> list[Finding]:
         voxels = regions.voxels[rows]
         shape = measure_shape(voxels, scan.hu[*voxels.T].astype(np.float32), scan.grid)
         even_mm = shape.even_length_mm(_MIN_MASS_HU_MM2)
-        if even_mm >= _POSSIBLE_LENGTH_MM:
-            certain = even_mm >= max(_CERTAIN_LENGTH_MM, _CERTAIN_SHARE * shape.length_mm)
+        certain, possible = (
+            any(even_mm >= max(least_mm, share * shape.length_mm) for least_mm, share in rules)
+            for rules in (_CERTAIN, _POSSIBLE)
+        )
+        if possible:
             findings.append(Finding(HardwareKind.STENT, voxels, certain))
     return findings

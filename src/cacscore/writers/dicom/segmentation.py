@@ -7,6 +7,7 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
 from cacscore import __version__, wording
+from cacscore.grid import bounding_box
 from cacscore.labels import Label
 from cacscore.report.colours import COLOURS
 from cacscore.scan import DicomSource
@@ -17,14 +18,18 @@ from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
 
 def make_segmentation(scored: Scored, source: DicomSource, description: str) -> Dataset:
     """It has a segment for each label that occurs. A zero score has one, which is empty."""
-    values = map_labels_to_input(scored.labels.values, scored.scan).T
-    present = [Label(value) for value in np.unique(values[values > 0])] or [Label.CORONARY]
+    values = scored.labels.values
+    box = bounding_box(values)
+    present = [Label(value) for value in np.unique(values[box]) if value] or [Label.CORONARY]
     numbers = np.zeros(len(Label) + 1, np.uint8)
     numbers[present] = range(1, len(present) + 1)
-    frames = np.zeros((len(source.slices), *values.shape[1:]), np.uint8)
+    numbered = np.zeros_like(values)
+    numbered[box] = numbers[values[box]]
+    slices = map_labels_to_input(numbered, scored.scan).T
+    frames = np.zeros((len(source.slices), *slices.shape[1:]), np.uint8)
     for frame, index in zip(frames, source.slices, strict=True):
         if index is not None:
-            frame[:] = numbers[values[index]]
+            frame[:] = slices[index]
     result = scored.result
     kind = (
         "MANUAL"
