@@ -35,8 +35,8 @@ SITES: dict[Label, Code] = {
 
 def complete_headers(datasets: Sequence[Dataset], seed: str) -> None:
     """Fills in what an anonymiser removed. The same input always gets the same UIDs."""
+    datasets[0].decode()  # Its text is about to be copied into objects in another character set.
     for number, dataset in enumerate(datasets):
-        dataset.decode()  # Its text is about to be copied into objects in another character set.
         for keyword in _REQUIRED_BUT_MAY_BE_EMPTY.split():
             if keyword not in dataset:
                 setattr(dataset, keyword, None)
