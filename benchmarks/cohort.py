@@ -14,9 +14,9 @@ import psutil
 import cacscore
 from cacscore.cohort.discovery import discover
 from cacscore.cohort.entries import SCANS_FOLDER, Index
-from cacscore.cohort.outcomes import Outcome, write_outcome
 from cacscore.cohort.tables import write_tables
 from cacscore.job import Job
+from cacscore.outcomes import Outcome, write_outcome
 from tests.support.data import SHARED, small_scan
 from tests.support.dicom import save, slices_of
 
@@ -37,7 +37,7 @@ def make_cohort(root, count):
 
 
 def run(root, out, workers, kill_at=None):
-    """For each scan as it is finished: the seconds so far, and the megabytes of all processes."""
+    """The seconds, and twice a second the scans done and the megabytes of all processes."""
     command = [sys.executable, "-m", "cacscore", "batch", root, "-o", out, "--outputs", "json,mask"]
     process = psutil.Popen([*command, "--workers", str(workers)], stderr=subprocess.DEVNULL)
     started, samples = time.monotonic(), []

@@ -315,3 +315,9 @@ def test_the_api_reads_sex_and_ethnicity_as_score_does(tmp_path, heart_file):
         tmp_path / "list.csv", tmp_path, gated=True, kvp=120, age=50, sex="M", ethnicity="White"
     )
     assert (table.status[0], table.sex[0], table.mesa_percentile[0]) == ("scored", "male", ">90")
+
+
+def test_an_id_names_the_scan_also_where_the_paths_are_headed_scan(tmp_path, heart_file):
+    (tmp_path / "list.csv").write_text(f"scan,id\n{heart_file},P1\n")
+    table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", series=1, outputs="json")
+    assert (table.scan[0], table.status[0]) == ("P1", "scored")

@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from pydicom import uid
 
+from cacscore.cli.app import app
 from tests.support.data import cli, small_scan
 from tests.support.dicom import save, slices_of
 
@@ -93,3 +95,11 @@ def test_scoring_needs_no_training_code_and_turns_telemetry_off(heart_file):
         f"cacscore.score({str(heart_file)!r}); assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     )
     assert not modules_after(code) & {"torch", "cacscore.training"}
+
+
+def test_ctrl_c_has_a_status_of_its_own(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cacscore.readers.inputs.open_input", interrupted)
+    assert CliRunner().invoke(app, ["inspect", "scan"]).exit_code == 130

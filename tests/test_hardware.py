@@ -10,7 +10,7 @@ import pytest
 import cacscore
 from cacscore.labels import HardwareKind, Label
 from cacscore.simulation.calcium import plaque
-from cacscore.simulation.hardware import metal_tube, ring
+from cacscore.simulation.hardware import metal_tube
 from tests.support.data import save_scan
 from tests.support.hearts import make_heart, template
 
@@ -21,6 +21,17 @@ RCA = TRACING.coronaries[Label.RCA][0]
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+def ring(centre_mm, diameter_mm, normal):
+    """A closed line, for a valve's ring or a sternal wire."""
+    first = np.cross(normal, (1, 0.1, 0))
+    axes = np.array([first, np.cross(normal, first)])
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    angles = np.linspace(0, 2 * np.pi, int(np.pi * diameter_mm))
+    return np.asarray(
+        centre_mm + diameter_mm / 2 * np.column_stack([np.cos(angles), np.sin(angles)]) @ axes
+    )
 
 
 def score_with(solids, folder):

@@ -8,7 +8,7 @@ import pytest
 
 import cacscore
 from cacscore.cohort.entries import read_index
-from cacscore.cohort.outcomes import read_outcome
+from cacscore.outcomes import read_outcome
 from cacscore.writers.folder import read_job
 from tests.support.data import as_scan, save_scan
 

@@ -300,3 +300,17 @@ def test_an_interrupted_save_is_finished_when_the_review_opens(out, monkeypatch)
     assert not (out / "result.json").exists()
     Session(out)
     assert cacscore.read_result(out / "result.json").total.agatston == pytest.approx(64)
+
+
+def test_a_vessel_that_the_reviewer_names_in_a_binary_mask_is_reported(out):
+    scan, binary = out.parent / "scan", out.parent / "binary"
+    values = np.asarray(nibabel.load(out.parent / "mask.nii").dataobj).T
+    mask = save_array(np.uint8(values > 0), as_scan(values).grid, out.parent / "binary.nii")
+    cacscore.score(scan, binary, mask=mask, mask_labels="binary", outputs="json,dicom")
+    edit(binary, RCA, Label.RCA).save("Tester")
+    result = cacscore.read_result(binary / "result.json")
+    assert (result.vessels["RCA"].agatston, result.unassigned.agatston) == pytest.approx((16, 64))
+    assert result.vessels["LAD"] is None
+    report = dcmread(binary / "dicom" / "cacscore-sr.dcm")
+    texts = [each.value for each in report.iterall() if each.keyword == "TextValue"]
+    assert {"RCA", "coronary"} <= set(texts)

@@ -5,6 +5,7 @@ import pytest
 
 import cacscore
 from cacscore import RiskFactors, wording
+from cacscore.labels import PossibleLesion
 from cacscore.risk import categories, hoff, mesa
 from cacscore.risk.interpret import interpret
 from tests.support.data import cli, read, refused, small_scan
@@ -242,3 +243,15 @@ def test_the_compare_command(tmp_path, heart_file):
     assert "Square-root rule: +" in done.stdout
     assert "minimum area 8" in " ".join(done.stdout.split())
     assert (tmp_path / "comparison.json").exists()
+
+
+def test_compare_warns_of_another_model_and_of_possible_lesions(heart_result):
+    possible = PossibleLesion(point_mm=(0, 0, 0), location="LAD", volume_mm3=4, confidence=0.4)
+    later = replace(
+        heart_result,
+        provenance=replace(heart_result.provenance, model_hash="0123456789"),
+        review=replace(heart_result.review, possible_lesions=(possible,)),
+    )
+    warnings = " ".join(cacscore.compare(heart_result, later, years=1).warnings)
+    assert "and 01234567" in warnings
+    assert "follow-up leaves out possible lesions" in warnings

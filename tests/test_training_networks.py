@@ -6,9 +6,10 @@ from scipy.special import softmax
 
 import cacscore
 from cacscore.datasets.layouts import find_cases
-from cacscore.inference import MODELS, load_network
+from cacscore.inference import load_network
 from cacscore.labels import VESSELS, Label
 from cacscore.methods.network.crop import crop_grid, resample_hu
+from cacscore.model_files import MODELS
 from tests.support.data import cli, refused
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")

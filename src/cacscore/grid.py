@@ -52,8 +52,7 @@ class Grid:
     @property
     def tilt_degrees(self) -> float:
         """The angle between the slices and the patient's axial plane."""
-        normal = np.cross(self.steps_mm[1], self.steps_mm[2]) / self.pixel_area_mm2
-        return float(np.degrees(np.arccos(min(abs(normal[2]), 1.0))))
+        return tilt_degrees(np.cross(self.steps_mm[1], self.steps_mm[2]))
 
     def map_indices_to_patient(self, indices: ArrayLike) -> Array:
         return np.asarray(np.asarray(indices) @ self.steps_mm + self.affine[:3, 3])
@@ -94,8 +93,12 @@ class Grid:
     def with_spacing(self, spacing_mm: ArrayLike) -> "Grid":
         """A parallel grid over the same space, centred on this one."""
         step = np.asarray(spacing_mm) / self.spacing_mm
-        shape = np.maximum(np.round(self.shape / step), 1)
-        first = (np.subtract(self.shape, 1) - (shape - 1) * step) / 2
+        return self.centred(np.maximum(np.round(self.shape / step), 1), spacing_mm)
+
+    def centred(self, shape: ArrayLike, spacing_mm: ArrayLike) -> "Grid":
+        """A parallel grid with the same centre."""
+        step = np.asarray(spacing_mm) / self.spacing_mm
+        first = (np.subtract(self.shape, 1) - np.subtract(shape, 1) * step) / 2
         return self.regridded(shape, first=first, step=step)
 
     def indices_in(self, other: "Grid") -> list[Array]:
@@ -127,6 +130,10 @@ class Grid:
             key=lambda axes: np.abs(np.diag(along_zyx[axes])).sum(),
         )
         return order, np.diag(along_zyx[order]) < 0
+
+
+def tilt_degrees(normal: Array) -> float:
+    return float(np.degrees(np.arccos(min(abs(normal[2]) / np.linalg.norm(normal), 1.0))))
 
 
 def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:

@@ -2,19 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from cacscore.cores import usable_cores
-from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
+from cacscore.model_files import FORMAT_KEY, MODELS, refusing_bad_model
 
-MODELS = Path(__file__).parent / "models"
-FORMAT_KEY = "cacscore_format"
 FORMAT_VERSIONS = {"calcium": 2, "locator": 1}
 
 
@@ -52,18 +49,6 @@ def load_network(kind: str, path: Path | None = None) -> Network:
     path = path or MODELS / f"{kind}.onnx"
     with refusing_bad_model(path, kind):
         return _load(path.resolve(), path.stat().st_mtime_ns, kind)
-
-
-@contextmanager
-def refusing_bad_model(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # The libraries' errors share no narrower base.
-        raise RefusedError(
-            Cause.BAD_MODEL,
-            f"{path} is not a {kind} model that this version can read",
-            "Give a file written by `cacscore train` for the same --method",
-        ) from error
 
 
 @lru_cache(maxsize=4)

@@ -15,9 +15,9 @@ from typing import IO
 
 import msgspec
 
-from cacscore.cohort.outcomes import Outcome
 from cacscore.errors import RefusedError, UsageError, printable
 from cacscore.job import Job, decode_job, encode_job
+from cacscore.outcomes import Outcome
 
 DEFAULT_TIMEOUT_S = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

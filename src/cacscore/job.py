@@ -1,14 +1,18 @@
 """All that is needed to score one scan, in a form that can be stored or sent to a worker."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from cacscore.errors import UsageError
-from cacscore.settings import Settings, check_choice
+from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
+from cacscore.settings import Settings, check_choice, split_names
+
+AnyPath = str | os.PathLike[str]
 
 OUTPUTS = ("json", "mask", "report", "pdf", "dicom")
 DEFAULT_OUTPUTS = OUTPUTS[:3]
@@ -44,4 +48,34 @@ def encode_job(job: Job) -> bytes:
 def decode_job(content: bytes) -> Job:
     return msgspec.json.decode(
         content, type=Job, dec_hook=lambda _, text: Path(os.fsdecode(text.encode("latin-1")))
+    )
+
+
+def make_job(
+    path: AnyPath,
+    *,
+    model: AnyPath | None = None,
+    mask: AnyPath | None = None,
+    outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
+    series: str | int | None = None,
+    allow: str | Iterable[str] = (),
+    sex: str | None = None,
+    ethnicity: str | None = None,
+    risk_factors: RiskFactors | None = None,
+    **settings: Any,
+) -> Job:
+    """From the options as a user gives them, to `score` or to `batch`."""
+    return Job(
+        path=Path(path).absolute(),
+        settings=Settings(
+            series=None if series is None else str(series),
+            allow=split_names(allow),
+            sex=parse_sex(sex or ""),
+            ethnicity=parse_ethnicity(ethnicity or ""),
+            risk_factors=risk_factors or RiskFactors(),
+            **settings,
+        ),
+        model=None if model is None else Path(model).absolute(),
+        mask=None if mask is None else Path(mask).absolute(),
+        outputs=split_names(outputs),
     )

@@ -16,8 +16,7 @@ from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
 from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage
-from cacscore.summary import convention_for
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage, convention_for
 
 _RIM_MM = 1.5
 

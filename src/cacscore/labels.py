@@ -31,6 +31,7 @@ class Label(IntEnum):
 
 
 VESSELS = (Label.LM, Label.LAD, Label.LCX, Label.RCA)
+LEFT_MAIN_AND_LAD = (Label.LM, Label.LAD, Label.LM_LAD)
 CORONARY_LABELS = (*VESSELS, Label.CORONARY, Label.LM_LAD)
 EXTRACORONARY_LABELS = (
     Label.ASCENDING_AORTA,

@@ -1,28 +1,24 @@
 """read -> check -> label -> measure -> interpret -> write."""
 
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 from cacscore.cores import one_blas_thread
 from cacscore.errors import UsageError
 from cacscore.examination import Examination, open_examination
-from cacscore.job import DEFAULT_OUTPUTS, Job
+from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
 from cacscore.methods.registry import load_method
-from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
+from cacscore.patient import RiskFactors
 from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
-from cacscore.settings import Settings, split_names
 from cacscore.summary import summarise
 from cacscore.writers.folder import OutputFolder, read_job
-
-AnyPath = str | PathLike[str]
 
 
 def score(
@@ -54,11 +50,15 @@ def score(
     The options are those of `cacscore score`. Raises `RefusedError` for an input that cannot be
     scored or would score wrongly, and `UsageError` for an option that makes no sense.
     """
-    settings = Settings(
+    job = make_job(
+        path,
+        model=model,
+        mask=mask,
+        outputs=outputs,
         method=method,
         mask_labels=mask_labels,
-        series=None if series is None else str(series),
-        allow=split_names(allow),
+        series=series,
+        allow=allow,
         threshold_hu=threshold_hu,
         min_area_mm2=min_area_mm2,
         connectivity=connectivity,
@@ -67,20 +67,13 @@ def score(
         kvp=kvp,
         gated=gated,
         age=age,
-        sex=parse_sex(sex or ""),
-        ethnicity=parse_ethnicity(ethnicity or ""),
-        risk_factors=risk_factors or RiskFactors(),
+        sex=sex,
+        ethnicity=ethnicity,
+        risk_factors=risk_factors,
         show_name=show_name,
     )
     if mask_labels is not None:
         parse_scheme(mask_labels)
-    job = Job(
-        path=Path(path).absolute(),
-        settings=settings,
-        model=None if model is None else Path(model).absolute(),
-        mask=None if mask is None else Path(mask).absolute(),
-        outputs=split_names(outputs),
-    )
     return run(job).result if out is None else run_into(job, Path(out))
 
 

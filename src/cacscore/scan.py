@@ -10,6 +10,8 @@ import numpy as np
 from cacscore.grid import Array, Grid
 
 AIR_HU = -1024
+# The gated training scans hold nothing beyond this range, so every model must manage with it.
+HU_WINDOW = (-400.0, 200.0)
 
 
 @dataclass(frozen=True, kw_only=True)

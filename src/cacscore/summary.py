@@ -13,6 +13,7 @@ from cacscore.inference import load_network
 from cacscore.labels import (
     CORONARY_LABELS,
     EXTRACORONARY_LABELS,
+    LEFT_MAIN_AND_LAD,
     VESSELS,
     HardwareKind,
     Label,
@@ -21,31 +22,20 @@ from cacscore.labels import (
 )
 from cacscore.protocol import judge_protocol
 from cacscore.result import Geometry, Provenance, Result, Review, Risk, ScanFacts, VesselScore
+from cacscore.result_warnings import warnings_of
 from cacscore.risk.interpret import interpret
-from cacscore.scan import Acquisition
-from cacscore.scoring.convention import DEFAULT_MASS_FACTOR, Convention, bounds_for_voltage
+from cacscore.scoring.convention import (
+    Convention,
+    convention_for,
+)
 from cacscore.scoring.measure import Lesion, measure, total
 from cacscore.settings import Settings
-from cacscore.wording import MASS_WARNING
 
-_NOISY_ABOVE_HU = 32.0  # The top of the range in gated scoring scans (Horiguchi 2009).
 _WHY_INCOMPLETE = {
     HardwareKind.STENT: "a coronary stent hides the calcium in its segment",
     HardwareKind.STERNAL_WIRES: "sternal wires suggest bypass surgery",
     HardwareKind.UNSPECIFIED: "hardware of unknown kind may be a stent or a bypass clip",
 }
-
-
-def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
-    """A threshold from the user turns off the adaptation to tube voltage."""
-    adapted = bounds_for_voltage(Acquisition() if settings.threshold_hu else acquisition)
-    return Convention(
-        threshold_hu=settings.threshold_hu or adapted[0],
-        weight_bounds_hu=adapted[1:],
-        min_area_mm2=settings.min_area_mm2,
-        connectivity=settings.connectivity,
-        mass_factor=settings.mass_factor or acquisition.mass_factor or DEFAULT_MASS_FACTOR,
-    )
 
 
 def summarise(
@@ -106,7 +96,7 @@ def summarise(
             else "default",
         ),
     )
-    return replace(result, risk=interpret(result), warnings=tuple(_warnings(result)))
+    return replace(result, risk=interpret(result), warnings=tuple(warnings_of(result)))
 
 
 def _still_possible(labels: Labels, grid: Grid) -> tuple[PossibleLesion, ...]:
@@ -123,7 +113,7 @@ def _still_possible(labels: Labels, grid: Grid) -> tuple[PossibleLesion, ...]:
 
 def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselScore | None]:
     present = {lesion.label for lesion in lesions}
-    known = set(labels.assessed)
+    known = set(labels.assessed) | present
     if {Label.LM, Label.LAD} <= known:
         known.add(Label.LM_LAD)
     if Label.LM_LAD in present:
@@ -136,9 +126,7 @@ def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselSco
         kinds = {item.kind.value for item in labels.hardware if keys & set(item.vessels)}
         return VesselScore(**asdict(total(lesions, parts)), hardware=tuple(sorted(kinds)))
 
-    parts = {vessel: (vessel,) for vessel in VESSELS} | {
-        Label.LM_LAD: (Label.LM, Label.LAD, Label.LM_LAD)
-    }
+    parts = {vessel: (vessel,) for vessel in VESSELS} | {Label.LM_LAD: LEFT_MAIN_AND_LAD}
     return {
         label.key: vessel_score(own) if label in known else None for label, own in parts.items()
     }
@@ -183,45 +171,3 @@ def _scan_facts(examination: Examination, settings: Settings) -> ScanFacts:
         noise_hu=round(blood.noise_hu, 1) if blood else None,
         blood_hu=round(blood.aorta_hu, 1) if blood else None,
     )
-
-
-def _warnings(result: Result) -> list[str]:
-    """Everything that limits the score, as sentences that every output shows."""
-    protocol, convention = result.scan.protocol, result.provenance.convention
-    warnings = [
-        f"Scored despite a refusal (--allow {cause}): {finding}."
-        for cause, finding in result.overridden.items()
-    ]
-    warnings += [f"The score is incomplete: {reason}." for reason in result.incomplete]
-    if protocol.status != "standard":
-        warnings.append(
-            f"The score is an estimate. Protocol {protocol.status}: {'; '.join(protocol.reasons)}."
-        )
-    if kinds := sorted({item.kind.value for item in result.hardware}):
-        warnings.append(f"Hardware left out of the score: {', '.join(kinds)}.")
-    if result.total_at_130_hu:
-        warnings.append(
-            f"The threshold is {convention.threshold_hu:g} HU, so the score is an estimate. At the "
-            f"plain 130 HU the same lesions score {result.total_at_130_hu.agatston:.1f}."
-        )
-    if protocol.thickness_assumed:
-        warnings.append(
-            f"The file gives no slice thickness, so it was taken to equal the increment, "
-            f"{protocol.thickness_mm:.3g} mm. State it with --thickness if it differs."
-        )
-    if (result.scan.noise_hu or 0) > _NOISY_ABOVE_HU:
-        warnings.append(
-            f"The scan is noisy ({result.scan.noise_hu:.0f} HU), so small lesions are unsure."
-        )
-    reasons = sorted({reason for lesion in result.lesions for reason in lesion.doubts})
-    if reasons:
-        count = len(result.review.doubtful_lesions)
-        warnings.append(f"Lesions counted, but in need of a look: {count} ({', '.join(reasons)}).")
-    if possible := result.review.possible_lesions:
-        places = ", ".join(sorted({each.location for each in possible}))
-        warnings.append(f"Possible lesions, not counted: {len(possible)} ({places}).")
-    if not result.mass_calibrated:
-        warnings.append(
-            f"{MASS_WARNING}: it uses the default factor {convention.mass_factor:g} mg/(HU cm3)."
-        )
-    return warnings

@@ -1,11 +1,14 @@
 """The words and number formats that every output shares."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from cacscore.labels import Label
 from cacscore.result import Result, VesselScore
 from cacscore.scoring.measure import Score
 
+T = TypeVar("T")
 NOT_A_DEVICE = "Research software, not a medical device."
 NOT_ASSESSED = "not assessed"
 MASS_WARNING = "The mass is uncalibrated"
@@ -129,14 +132,24 @@ def score_columns(result: Result) -> list[str]:
     return ["Agatston", "Volume mm3", "Mass mg" + "*" * (not result.mass_calibrated), "Lesions"]
 
 
-def coronary_rows(result: Result) -> list[Row]:
-    """Rows that add up, then their total. The left main and LAD are apart where that is known."""
-    vessels: dict[str, Score | None] = dict(result.vessels)
+def additive_vessels(by_vessel: Mapping[str, T | None]) -> dict[str, T | None]:
+    """The left main and the LAD are apart where that is known, and else together."""
+    vessels = dict(by_vessel)
     together = vessels.pop("LM_LAD")
-    if together and not (vessels["LM"] and vessels["LAD"]):
-        vessels = {"LM_LAD": together, "LCX": vessels["LCX"], "RCA": vessels["RCA"]}
-    vessels |= {"coronary": result.unassigned} if result.unassigned else {}
-    return [_row(key, score) for key, score in (vessels | {"total": result.total}).items()]
+    if together and not (vessels.get("LM") and vessels.get("LAD")):
+        return {"LM_LAD": together} | {key: vessels[key] for key in ("LCX", "RCA")}
+    return {key: vessels[key] for key in ("LM", "LAD", "LCX", "RCA")}
+
+
+def coronary_parts(result: Result) -> dict[str, Score | None]:
+    """The scores that add up to the total."""
+    unnamed = {"coronary": result.unassigned} if result.unassigned else {}
+    return {**additive_vessels(result.vessels), **unnamed}
+
+
+def coronary_rows(result: Result) -> list[Row]:
+    scores = coronary_parts(result) | {"total": result.total}
+    return [_row(key, score) for key, score in scores.items()]
 
 
 def other_rows(result: Result) -> list[Row]:

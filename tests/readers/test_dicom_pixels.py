@@ -230,3 +230,14 @@ def test_equal_bytes_in_other_character_sets_are_other_text(tmp_path):
         attributes = {"SpecificCharacterSet": charset, "SeriesDescription": text}
         save(slices_of(small_scan(), SeriesNumber=number, **attributes), tmp_path / str(number))
     assert [read(tmp_path, name).identity.description for name in "01"] == ["Ä", "Ф"]
+
+
+@pytest.mark.parametrize("implicit_vr", [False, True])
+def test_a_file_that_declares_the_other_encoding_is_read_as_it_is(tmp_path, implicit_vr):
+    syntaxes = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian)
+    for number, dataset in enumerate(slices_of(small_scan())):
+        dataset.file_meta.TransferSyntaxUID, dataset.preamble = syntaxes[implicit_vr], bytes(128)
+        dataset.save_as(
+            tmp_path / str(number), implicit_vr=implicit_vr, little_endian=True, force_encoding=True
+        )
+    assert_same_scan(read(tmp_path), small_scan())

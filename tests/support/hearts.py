@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cacscore.anatomy.locator import locate_heart
-from cacscore.inference import MODELS
+from cacscore.model_files import MODELS
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.synthetic_scan import demo_lesions, synthesise
 from cacscore.simulation.template import TRACING_NAME, load_template

@@ -4,7 +4,6 @@ import numpy as np
 
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator_io import (
-    HU_WINDOW,
     LOCATOR_SHAPE_MULTIPLE,
     LOCATOR_SPACING_MM,
     OFFSET_UNIT_MM,
@@ -14,15 +13,15 @@ from cacscore.grid import Array, Grid, bounding_box
 from cacscore.inference import Network, load_network
 from cacscore.morphology import dilate
 from cacscore.resampling import average_onto
-from cacscore.scan import Scan
+from cacscore.scan import HU_WINDOW, Scan
 from cacscore.scoring.regions import volume_regions
 
 _AORTA_REACH_VOXELS = (1, 12, 12)
 
 
-def locate_heart(scan: Scan, network: Network | None = None) -> Heart | None:
+def locate_heart(scan: Scan) -> Heart | None:
     """The likeliest heart, however small or unsure."""
-    return locate_in_overview(*overview(scan), network)
+    return locate_in_overview(*overview(scan))
 
 
 def overview(scan: Scan) -> tuple[Array, Grid]:
@@ -33,10 +32,10 @@ def overview(scan: Scan) -> tuple[Array, Grid]:
     return hu[body], grid.cropped(body)
 
 
-def locate_in_overview(hu: Array, grid: Grid, network: Network | None = None) -> Heart | None:
+def locate_in_overview(hu: Array, grid: Grid) -> Heart | None:
     if not hu.size:
         return None
-    maps = _run(network or load_network("locator"), hu)
+    maps = _run(load_network("locator"), hu)
     regions = volume_regions(maps[Output.HEART] > 0)
     if not regions.count:
         return None

@@ -4,8 +4,6 @@ from enum import IntEnum
 
 LOCATOR_SPACING_MM = (4.0, 5.0, 5.0)
 LOCATOR_SHAPE_MULTIPLE = 8
-# The gated training scans hold nothing beyond this range, so no model may rely on what does.
-HU_WINDOW = (-400.0, 200.0)
 OFFSET_UNIT_MM = 20.0
 
 

@@ -19,7 +19,7 @@ def with_doubts_by_place(labels: Labels, scan: Scan, heart: Heart) -> Labels:
     values, points_mm = pieces.read(labels.values), scan.grid.map_indices_to_patient(pieces.voxels)
     in_aorta = heart.contains(heart.ascending_aorta, pieces.voxels, scan.grid)
     doubts = list(labels.doubts)
-    for rows in pieces.members():
+    for rows, peak in zip(pieces.members(), pieces.brightest(scan.hu), strict=True):
         if not is_coronary(values[rows[:1]]).all():
             continue
         low_mm, high_mm = points_mm[rows].min(axis=0), points_mm[rows].max(axis=0)
@@ -29,7 +29,7 @@ def with_doubts_by_place(labels: Labels, scan: Scan, heart: Heart) -> Labels:
             or np.isin(values[gaps_mm < _NEAR_AORTA_MM], _AORTIC).any(),
             "by the mitral annulus": Label.MITRAL_ANNULUS in values[gaps_mm < _NEAR_MITRAL_MM],
         }
-        peak_mm = as_point(points_mm[rows[scan.hu[*pieces.voxels[rows].T].argmax()]])
+        peak_mm = as_point(scan.grid.map_indices_to_patient(peak))
         doubts += [
             Doubt(point_mm=peak_mm, reason=reason) for reason, holds in reasons.items() if holds
         ]

@@ -39,7 +39,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Anatomy:
-    """Both are None where no heart was found and none is needed."""
+    """`blood` is None without a convincing heart, and `heart` too unless the user insists."""
 
     heart: Heart | None
     blood: Blood | None

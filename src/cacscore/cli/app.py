@@ -20,7 +20,7 @@ from cacscore.cli import (
 )
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
 
-EXIT_USAGE, EXIT_REFUSED = 2, 3
+EXIT_USAGE, EXIT_REFUSED, EXIT_INTERRUPTED = 2, 3, 130
 
 _COMMANDS = (
     score.score,
@@ -37,7 +37,19 @@ _COMMANDS = (
 )
 
 
-@click.group(commands=_COMMANDS, context_settings={"show_default": True, "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click's own status is 1, which means a fault or a failed scan.
+            sys.exit(EXIT_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=_COMMANDS,
+    context_settings={"show_default": True, "max_content_width": 100},
+)
 @click.version_option(__version__, message="cacscore %(version)s")
 def app() -> None:
     """Coronary artery calcium scoring from non-contrast CT.

@@ -25,9 +25,6 @@ _LOG_EVERY_S = 30
 def batch(
     source: Path,
     out: Path,
-    model: Path | None,
-    allow: tuple[str, ...],
-    outputs: str,
     parquet: bool,
     workers: int | None,
     scheduler: str | None,
@@ -42,15 +39,9 @@ def batch(
     from rich.console import Console
 
     from cacscore.cohort.run import run_batch
-    from cacscore.job import Job
-    from cacscore.settings import Settings, split_names
+    from cacscore.job import make_job
 
-    template = Job(
-        path=source.absolute(),
-        settings=Settings(allow=split_names(allow), **given),
-        model=model and model.absolute(),
-        outputs=split_names(outputs),
-    )
+    template = make_job(source, **given)
     errors, last_logged_s = Console(stderr=True), -float("inf")
     columns = (
         "{task.description}",

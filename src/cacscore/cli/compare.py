@@ -34,8 +34,7 @@ def compare(
         result_of(baseline), result_of(followup), years=years, same_patient=same_patient
     )
     table = new_table("Agatston", "Baseline", "Follow-up", "Change", "Per year")
-    apart = found.agatston["LM"] and found.agatston["LAD"]
-    for key in (*(("LM", "LAD") if apart else ("LM_LAD",)), "LCX", "RCA", "total"):
+    for key in (*wording.additive_vessels(found.agatston), "total"):
         cells = [wording.NOT_ASSESSED]
         if own := found.agatston[key]:
             cells = [

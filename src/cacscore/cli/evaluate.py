@@ -33,7 +33,7 @@ def evaluate(
     second_reader: Path | None,
     mask_labels: str | None,
     split: str,
-    only: str,
+    only: list[str],
     by: tuple[str, ...],
     allow: tuple[str, ...],
     seed: int,
@@ -43,13 +43,13 @@ def evaluate(
     from cacscore.datasets.layouts import find_cases, named_cases
     from cacscore.evaluation import evaluation, wording
     from cacscore.evaluation.outcomes import MaskFolder, evaluate_case
-    from cacscore.settings import Settings
+    from cacscore.settings import Settings, split_names
     from cacscore.writers.atomic import make_folder, write_atomically
     from cacscore.writers.result_json import encode_json
 
-    settings = Settings(method=method, allow=allow)
+    settings = Settings(method=method, allow=split_names(allow))
     cases = find_cases(data, split, mask_labels)
-    cases = named_cases(cases, only.split(",")) if only else cases
+    cases = named_cases(cases, only) if only else cases
     groupings = [column.lower() for column in by] if by else evaluation.DEFAULT_GROUPINGS
     evaluation.check_groupings(groupings, list(cases[0].facts))
     found, second = (

@@ -10,7 +10,7 @@ from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 from cacscore.methods.names import MethodName
 
-_POSITIVE = FloatRange(min=0)
+_NOT_NEGATIVE = FloatRange(min=0)
 
 
 @command
@@ -31,9 +31,9 @@ _POSITIVE = FloatRange(min=0)
 @option("--tls-key", type=options.PATH)
 @option("--tls-ca", type=options.PATH, help="The authority that signed the peers' certificates.")
 @option("--hold", is_flag=True, help="Send a score only after it has been reviewed.")
-@option("--quiet", type=_POSITIVE, default=30, help="Seconds without an image before scoring.")
-@option("--spool-gb", type=_POSITIVE, default=20, help="Past this, images are turned down.")
-@option("--keep-days", type=_POSITIVE, default=7, help="How long a delivered study is kept.")
+@option("--quiet", type=_NOT_NEGATIVE, default=30, help="Seconds without an image before scoring.")
+@option("--spool-gb", type=_NOT_NEGATIVE, default=20, help="Past this, images are turned down.")
+@option("--keep-days", type=_NOT_NEGATIVE, default=7, help="How long a delivered study is kept.")
 @options.method
 @options.mass_factor
 @options.timeout

@@ -86,7 +86,16 @@ timeout = option(
     help="Seconds after which one scan is given up.",
 )
 seed = option("--seed", type=IntRange(min=0), default=0, help="Fixes every random choice.")
-only = option("--only", default="", help="Only these cases, separated by commas.")
+
+
+def cases(name: str, help: str) -> Decorator:
+    def listed(_context: object, _option: object, text: str) -> list[str]:
+        return [part.strip() for part in text.split(",") if part.strip()]
+
+    return option(name, default="", callback=listed, help=f"{help}, separated by commas.")
+
+
+only = cases("--only", "Only these cases")
 
 
 def split(default: str) -> Decorator:

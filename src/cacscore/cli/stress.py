@@ -27,7 +27,7 @@ def stress(
     method: MethodName,
     model: Path | None,
     split: str,
-    only: str,
+    only: list[str],
     conditions: str,
     seed: int,
 ) -> None:
@@ -47,7 +47,7 @@ def stress(
     if unknown := set(names) - set(CONDITIONS):
         raise UsageError(f"--conditions takes {', '.join(CONDITIONS)}, not {min(unknown)}")
     cases = find_cases(data, split, None)
-    cases = named_cases(cases, only.split(",")) if only else cases
+    cases = named_cases(cases, only) if only else cases
     if out:
         make_folder(out)
     job = Job(path=data, settings=Settings(method=method), model=model)
@@ -71,6 +71,10 @@ def stress(
                 )
         lesions, errors = (shown(share, ".0%") for share in marking.shares.values())
         terminal.print(table, f"Marked for a look: {lesions} of lesions, {errors} of errors.\n")
+    terminal.print(
+        f"Unchanged, the scans hold {measured.conditions[names[0]].real_lesions} real lesions. "
+        "One that a condition fades below the threshold is no longer counted."
+    )
     if out:
         write_atomically(out / "stress.json", encode_json(measured))
         terminal.print(f"Written to {out}.", soft_wrap=True)

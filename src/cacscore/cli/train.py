@@ -21,7 +21,7 @@ _OWN_OPTIONS = {
 @option("--method", type=Choice(_OWN_OPTIONS), default="network", help="What to train.")
 @options.split("train")
 @options.mask_labels
-@option("--hold-out", default="", help="Cases whose patients are left out, separated by commas.")
+@options.cases("--hold-out", "Cases whose patients are left out")
 @options.seed
 @option("--steps", type=IntRange(min=1), help="network, locator: how many batches.")
 @option("--rate", type=FloatRange(1e-7, 1), help="network: the highest learning rate.")
@@ -44,7 +44,7 @@ def train(
     method: str,
     split: str,
     mask_labels: str | None,
-    hold_out: str,
+    hold_out: list[str],
     seed: int,
     steps: int | None,
     rate: float | None,
@@ -75,9 +75,7 @@ def train(
     if out.is_dir() or (method in ("network", "locator") and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     show_log()
-    cases = without_patients_of(
-        find_cases(data, split, mask_labels), [name for name in hold_out.split(",") if name]
-    )
+    cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
     make_folder(out.parent)
     with needing_extra("shahzad" if method == "shahzad" else "train"):
         if method == "kurkure":

@@ -12,11 +12,11 @@ from distributed import Client, Future, LocalCluster, as_completed
 from distributed.system import MEMORY_LIMIT
 
 from cacscore import __version__
-from cacscore.cohort.outcomes import Outcome, write_outcome
 from cacscore.cores import granted_cores
 from cacscore.errors import UsageError
 from cacscore.isolation import Scorer
 from cacscore.job import Job
+from cacscore.outcomes import Outcome, write_outcome
 
 _BYTES_PER_WORKER = 2 * 2**30
 _TASKS_IN_FLIGHT = 2000

@@ -12,9 +12,12 @@ from cacscore.errors import RefusedError
 from cacscore.grouping import group_by
 from cacscore.job import JOB_NAME, Job
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.files import file_at, is_dicomdir, read_head
+from cacscore.readers.dicom.files import file_at, is_dicomdir
+from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.header import TAGS, Header, Parsed
 from cacscore.readers.image_files import is_image_file
+from cacscore.writers.folder import STALE_PREFIX
+from cacscore.writers.outputs import MASK_NAME
 
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID")
 _TAGS = [TAGS[keyword] for keyword in (*_IDENTITY, "Rows")]
@@ -69,7 +72,7 @@ def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedErro
             yield folder, error
             continue
         ours = (
-            {"calcium.nii.gz", "stale-calcium.nii.gz"}
+            {MASK_NAME, STALE_PREFIX + MASK_NAME}
             if any(entry.name == JOB_NAME for entry in found)
             else set()
         )

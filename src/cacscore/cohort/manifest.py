@@ -57,7 +57,10 @@ def read_manifest(path: Path, template: Job) -> list[Entry]:
         raise RefusedError(Cause.BAD_TABLE, f"{path.name} lists no scans", "Add a row for each")
     present = rows[0].cells
     path_column = next(column for column in _PATH_COLUMNS if column in present)
-    name_column = next((column for column in _NAME_COLUMNS if column in present), path_column)
+    name_column = next(
+        (column for column in _NAME_COLUMNS if column in present and column != path_column),
+        path_column,
+    )
     columns = {}
     for setting, (_, others) in _COLUMNS.items():
         if len(found := [column for column in (setting, *others) if column in present]) > 1:

@@ -49,6 +49,7 @@ LESION_COLUMNS = (
 
 def score_cells(result: Result) -> dict[str, Cell]:
     scan, risk = result.scan, result.risk
+    by_network = result.provenance.method == "network"
     parts = {**result.vessels, **result.extracoronary}
     return {
         **{amount: getattr(result.total, amount) for amount in _AMOUNTS},
@@ -81,7 +82,7 @@ def score_cells(result: Result) -> dict[str, Cell]:
         "mass_calibrated": result.mass_calibrated,
         "review_state": result.review.state,
         "doubtful_lesions": len(result.review.doubtful_lesions),
-        "possible_lesions": len(result.review.possible_lesions),
+        "possible_lesions": len(result.review.possible_lesions) if by_network else None,
         "method": result.provenance.method,
         "model_hash": result.provenance.model_hash,
         "warnings": " ".join(result.warnings),

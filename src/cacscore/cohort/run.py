@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cacscore import __version__
 from cacscore.cohort.entries import SCANS_FOLDER, Entry, make_index, read_index
-from cacscore.cohort.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.extras import needing_extra
@@ -16,6 +15,7 @@ from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import Job
 from cacscore.locking import exclusive_use
 from cacscore.methods.registry import load_method
+from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder
 from cacscore.writers.folder import read_job, stale_path

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cacscore.cohort.entries import SCANS_FOLDER, Index, read_index
-from cacscore.cohort.outcomes import read_outcome
 from cacscore.cohort.rows import (
     LESION_COLUMNS,
     SCORE_COLUMNS,
@@ -20,10 +19,12 @@ from cacscore.cohort.rows import (
     score_cells,
 )
 from cacscore.errors import RefusedError
+from cacscore.outcomes import read_outcome
 from cacscore.pages import render
 from cacscore.result import Result
 from cacscore.review.results import doubt_rank
-from cacscore.risk.categories import SEVERITIES, severity
+from cacscore.risk.categories import SEVERITIES
+from cacscore.risk.interpret import NONE_DETECTED
 from cacscore.writers.atomic import open_atomically, write_atomically
 from cacscore.writers.outputs import REPORT_NAME, RESULT_NAME
 from cacscore.writers.result_json import read_result
@@ -49,7 +50,7 @@ def write_tables(out: Path, index: Index) -> list[Row]:
                     {key: for_spreadsheet(cell) for key, cell in each.items()}
                     for each in lesion_cells(name, result)
                 )
-                bands["incomplete" if result.incomplete else severity(result.total.agatston)] += 1
+                bands[result.risk.severity or "incomplete"] += 1
                 if result.review.doubtful_lesions or result.review.possible_lesions:
                     doubtful.append(
                         (
@@ -61,7 +62,10 @@ def write_tables(out: Path, index: Index) -> list[Row]:
     page = render(
         "cohort.html",
         rows=rows,
-        bands={band: bands[band] for band in (*SEVERITIES, "incomplete")},
+        bands={
+            band: bands[band]
+            for band in (SEVERITIES[0], NONE_DETECTED, *SEVERITIES[1:], "incomplete")
+        },
         doubtful=[
             (rows[number], has_report)
             for _, number, has_report in sorted(doubtful)[:_MOST_DOUBTFUL]

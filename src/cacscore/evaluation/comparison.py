@@ -6,13 +6,16 @@ from typing import Self
 
 import numpy as np
 
+from cacscore.datasets.cases import Case
 from cacscore.grid import Array
-from cacscore.labels import Label, is_coronary
+from cacscore.labels import LEFT_MAIN_AND_LAD, Label, is_coronary
+from cacscore.methods.candidates import Search
+from cacscore.scoring.measure import scorable_regions
 from cacscore.scoring.regions import Regions, volume_regions
 
 NOISE = "noise"
 # As in orCaScore and Shahzad, which every method and reference can be reduced to.
-ARTERIES = {"LM_LAD": (Label.LM, Label.LAD, Label.LM_LAD), "LCX": (Label.LCX,), "RCA": (Label.RCA,)}
+ARTERIES = {"LM_LAD": LEFT_MAIN_AND_LAD, "LCX": (Label.LCX,), "RCA": (Label.RCA,)}
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,17 @@ class Confusion(Counts):
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+def counted_pixels(case: Case, search: Search, values: Array) -> Array:
+    """The labels of the scorable coronary pixels, within the range that was read."""
+    scan = search.scan
+    scorable = scorable_regions(scan.hu, values, scan.grid, search.convention)
+    own = scorable.read(values)
+    was_read = case.was_read(scan.grid.map_indices_to_patient(scorable.voxels), scan.grid)
+    pixels = np.zeros(values.shape, np.uint8)
+    pixels[*scorable.voxels.T] = own * (is_coronary(own) & was_read)
+    return pixels
 
 
 def overlap(reference: Array, found: Array, voxel_mm3: float) -> Overlap:

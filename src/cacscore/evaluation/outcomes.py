@@ -16,21 +16,23 @@ from cacscore.evaluation.comparison import (
     Confusion,
     Overlap,
     confusion_by_category,
+    counted_pixels,
     overlap,
     overlap_by_artery,
 )
 from cacscore.grid import Array, bounding_box
-from cacscore.labels import CORONARY_LABELS, Label, Labels, is_coronary
+from cacscore.labels import CORONARY_LABELS, Label, Labels
 from cacscore.methods.candidates import Search
 from cacscore.patient import parse_age, parse_sex
 from cacscore.pipeline import run
 from cacscore.protocol import judge_protocol
 from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan
-from cacscore.scoring.measure import Score, measure, scorable_labels, scorable_regions, total
+from cacscore.scoring.convention import convention_for
+from cacscore.scoring.measure import Score, measure, total
 from cacscore.scoring.regions import volume_regions
 from cacscore.settings import Settings
-from cacscore.summary import convention_for
+from cacscore.writers.outputs import MASK_NAME
 
 TOTAL = "total"
 _CRUX_SHARE_OF_HEIGHT, _CRUX_RIGHT_OF_CENTRE_MM = 0.25, 15.0
@@ -64,7 +66,7 @@ class MaskFolder:
 
     def __init__(self, folder: Path, scheme: str | None) -> None:
         self._folder, self._scheme = folder, scheme
-        nested = {path.parent.name: path for path in folder.glob("*/calcium.nii.gz")}
+        nested = {path.parent.name: path for path in folder.glob(f"*/{MASK_NAME}")}
         self._paths = nested | masks_by_case(folder.glob("*"))
         if not self._paths:
             raise RefusedError(Cause.BAD_DATASET, f"{folder} holds no masks", "Check the path")
@@ -89,11 +91,7 @@ def evaluate_case(
     second = second_reader.read(case, scan) if second_reader else None
 
     def pixels(of: Labels | None) -> Array:
-        values = of.values * slices_read[:, None, None] if of else np.zeros(scan.hu.shape, np.uint8)
-        kept = scorable_labels(
-            values, scorable_regions(scan.hu, values, scan.grid, search.convention)
-        )
-        return kept * is_coronary(kept)
+        return counted_pixels(case, search, of.values) if of else np.zeros_like(reference.values)
 
     def scores(of: Labels, counted: Array) -> dict[str, Score]:
         lesions = measure(

@@ -84,6 +84,6 @@ def _doubts(
     pieces = volume_regions(values[box] * (near & (values[box] != Label.HARDWARE))).moved_out_of(
         box
     )
-    peaks = pieces.voxels[pieces.argmax(pieces.read(search.scan.hu))]
+    peaks = pieces.brightest(search.scan.hu)
     points_mm = search.scan.grid.map_indices_to_patient(peaks)
     return [Doubt(point_mm=as_point(point_mm), reason=reason) for point_mm in points_mm]

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from cacscore.grid import Array
-from cacscore.inference import FORMAT_KEY, MODELS, refusing_bad_model
+from cacscore.model_files import FORMAT_KEY, MODELS, refusing_bad_model
 from cacscore.writers.atomic import write_atomically
 
 _FORMAT_VERSION = 1

@@ -20,7 +20,7 @@ def make_labels(
     in_array_order = np.argsort(scan.grid.flat_indices(voxels[coronary]))
     lesions = coronary_regions(values, by_vessel=True)
     means = lesions.mean(confidence[coronary][in_array_order])
-    peaks = lesions.voxels[lesions.argmax(lesions.read(scan.hu))]
+    peaks = lesions.brightest(scan.hu)
     return Labels(
         values=values,
         assessed=frozenset(map(Label, assessed)),

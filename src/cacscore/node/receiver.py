@@ -14,8 +14,9 @@ from cacscore.errors import UsageError
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Spool, SpoolFullError
 from cacscore.readers.dicom.codecs import READABLE_SYNTAXES
-from cacscore.readers.dicom.files import File, read_head
+from cacscore.readers.dicom.files import File
 from cacscore.readers.dicom.frames import CT_CLASSES
+from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.header import TAGS, Header
 
 logger = logging.getLogger(__name__)

@@ -7,14 +7,15 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from cacscore.cohort.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.isolation import Scorer
 from cacscore.job import Job
 from cacscore.locking import sole_writer
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
+from cacscore.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.pipeline import finish_interrupted_save
-from cacscore.readers.dicom.files import file_at, read_head
+from cacscore.readers.dicom.files import file_at
+from cacscore.readers.dicom.head import read_head
 from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.writers.atomic import make_folder, write_atomically
 from cacscore.writers.dicom.objects import encode_notice
@@ -30,7 +31,7 @@ _REVIEW_LAPSED = "The review of the earlier report was of other images, and is n
 
 def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
     """A new result is made aside, and takes the old one's place only if it says something else."""
-    draft = study.archive / "draft"
+    draft = study.draft
     if not study.results.exists() and read_outcome(draft):  # A crash came between the two renames.
         draft.rename(study.results)
     finish_interrupted_save(study.results)
@@ -61,7 +62,7 @@ def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
 
 
 def _score_draft(study: Study, job: Job, config: NodeConfig, scorer: Scorer) -> Outcome:
-    draft = study.archive / "draft"
+    draft = study.draft
 
     def attempt(job: Job, review: Path | None = None) -> Outcome:
         for _ in range(_ATTEMPTS):
@@ -93,15 +94,13 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
         return False
     if outcome.status != "scored":
         return True
-    old, new = (
-        read_result(folder / RESULT_NAME) for folder in (study.results, study.archive / "draft")
-    )
+    old, new = (read_result(folder / RESULT_NAME) for folder in (study.results, study.draft))
     same_facts = replace(old.scan, series=new.scan.series) == new.scan
     return same_facts and old.provenance.input_hash == new.provenance.input_hash
 
 
 def _write_notice(study: Study, outcome: Outcome) -> None:
-    draft, files = study.archive / "draft", study.files()
+    draft, files = study.draft, study.files()
     source = read_head(file_at(study.images, files[0]))
     assert source is not None
     sentences = [

@@ -8,9 +8,9 @@ from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE
 from pynetdicom.status import code_to_category
 
-from cacscore.cohort.outcomes import read_outcome
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
+from cacscore.outcomes import read_outcome
 from cacscore.review.record import read_record
 from cacscore.writers.atomic import write_atomically
 from cacscore.writers.outputs import FILES, RESULT_NAME

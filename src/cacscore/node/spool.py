@@ -37,6 +37,10 @@ class Study:
         """Results that a later one superseded, and the one being made."""
         return self.root / "results" / f".{self.key}"
 
+    @property
+    def draft(self) -> Path:
+        return self.archive / "draft"
+
     def review_folders(self) -> list[Path]:
         """Every folder with a review of this study, the latest last."""
         kept = self.root / "reviews" / self.key

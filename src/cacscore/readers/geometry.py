@@ -4,7 +4,7 @@ import numpy as np
 
 from cacscore import limits
 from cacscore.errors import Cause, RefusedError
-from cacscore.grid import Array, Grid
+from cacscore.grid import Array, Grid, tilt_degrees
 
 # The largest tilt that a CT gantry offers.
 MAX_TILT_DEGREES = 30.5
@@ -12,11 +12,10 @@ _MIN_SPACING_MM = 0.05
 
 
 def check_axial(normal: Array) -> None:
-    tilt_degrees = np.degrees(np.arccos(min(abs(normal[2]) / np.linalg.norm(normal), 1)))
-    if tilt_degrees > MAX_TILT_DEGREES:
+    if (degrees := tilt_degrees(normal)) > MAX_TILT_DEGREES:
         raise RefusedError(
             Cause.NOT_AXIAL,
-            f"The slices are not axial: they lie at {tilt_degrees:.0f} degrees to that plane",
+            f"The slices are not axial: they lie at {degrees:.0f} degrees to that plane",
             "Give the axial series",
         )
 

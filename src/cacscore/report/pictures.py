@@ -90,7 +90,7 @@ def lesion_picture(scored: Scored, lesion: Lesion) -> Image.Image:
         for each in (scan.hu, scored.labels.values)
     )
     pieces = volume_regions((values * inside)[None])
-    own = pieces.ids == pieces.ids[(pieces.voxels == (0, *reach)).all(axis=1)]
+    own = pieces.ids == pieces.id_at((0, *reach))
     mask = np.zeros(values.shape, np.uint8)
     mask[*pieces.voxels[own, 1:].T] = lesion.label
     size = (LESION_PIXELS, LESION_PIXELS)

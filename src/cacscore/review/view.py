@@ -11,7 +11,7 @@ from cacscore.review.edits import in_force, to_runs
 from cacscore.review.session import Session
 from cacscore.scoring.regions import volume_regions
 
-_KEYS = {Label.LM_LAD: "2", Label.CORONARY: "c", Label.DESCENDING_AORTA: "9"}
+_KEYS = {Label.LM_LAD: "2", Label.CORONARY: "c"}
 _HARDWARE_KEYS = {
     HardwareKind.STENT: "8",
     HardwareKind.LEAD: "l",

@@ -108,6 +108,7 @@ def _conditions(result: Result) -> dict[str, object]:
         "kernel": protocol.kernel,
         "manufacturer": result.scan.manufacturer,
         "method": result.provenance.method,
+        "model": (result.provenance.model_hash or "none")[:8],
         "threshold": convention.threshold_hu,
         "minimum area": convention.min_area_mm2,
         "connectivity": convention.connectivity,
@@ -133,6 +134,8 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
             )
         if result.review.doubtful_lesions:
             warnings.append(f"The {name} counts doubtful lesions that nobody has reviewed.")
+        if result.review.possible_lesions:
+            warnings.append(f"The {name} leaves out possible lesions that nobody has reviewed.")
         if result.estimate:
             warnings.append(f"The {name} is an estimate, and so is the change.")
     if not baseline.scan.patient_id or baseline.scan.patient_id != followup.scan.patient_id:

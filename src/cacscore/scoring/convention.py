@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cacscore.scan import Acquisition
+from cacscore.settings import Settings
 
 STANDARD_KVP = 120
 STANDARD_THRESHOLD_HU = 130.0
@@ -36,4 +37,16 @@ def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
     return tuple(
         round(float(np.interp(kvp, list(_BOUNDS_HU_BY_KVP), bounds)), 2)
         for bounds in zip(*_BOUNDS_HU_BY_KVP.values(), strict=True)
+    )
+
+
+def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
+    """A threshold from the user turns off the adaptation to tube voltage."""
+    adapted = bounds_for_voltage(Acquisition() if settings.threshold_hu else acquisition)
+    return Convention(
+        threshold_hu=settings.threshold_hu or adapted[0],
+        weight_bounds_hu=adapted[1:],
+        min_area_mm2=settings.min_area_mm2,
+        connectivity=settings.connectivity,
+        mass_factor=settings.mass_factor or acquisition.mass_factor or DEFAULT_MASS_FACTOR,
     )

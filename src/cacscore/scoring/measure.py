@@ -131,8 +131,8 @@ def _remarks(
     """The confidence in each lesion, where the method gave one, and the reasons to doubt it."""
 
     def lesion_at(point_mm: Point) -> list[int]:
-        voxel = grid.voxel_at(point_mm)
-        return list(lesions.ids[(lesions.voxels == voxel).all(axis=1)])
+        number = lesions.id_at(grid.voxel_at(point_mm))
+        return [] if number is None else [number]
 
     confidences = {n: each.value for each in labels.confidences for n in lesion_at(each.point_mm)}
     doubts = [

@@ -5,6 +5,7 @@ from typing import Literal, cast
 
 import cc3d
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cacscore.grid import Array, Box, Grid, bounding_box
 from cacscore.labels import is_coronary
@@ -41,6 +42,14 @@ class Regions:
     def argmax(self, values: Array) -> Array:
         """For each region, the row of `voxels` with the highest value."""
         return np.asarray(np.lexsort((values, self.ids))[np.cumsum(self.sizes) - 1])
+
+    def brightest(self, hu: Array) -> Array:
+        """One voxel `[n, 3]` for each region."""
+        return np.asarray(self.voxels[self.argmax(self.read(hu))])
+
+    def id_at(self, voxel: ArrayLike) -> int | None:
+        ids = self.ids[(self.voxels == voxel).all(axis=1)]
+        return int(ids[0]) if ids.size else None
 
     def commonest(self, values: Array) -> Array:
         """The value that most of each region's voxels have in a volume of labels."""

@@ -21,14 +21,3 @@ def metal_tube(
         density_hu=mean_hu,
         label=Label.HARDWARE,
     )
-
-
-def ring(centre_mm: Array, diameter_mm: float, normal: Array) -> Array:
-    """A closed line, for a valve's ring or a sternal wire."""
-    first = np.cross(normal, (1, 0.1, 0))
-    axes = np.array([first, np.cross(normal, first)])
-    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-    angles = np.linspace(0, 2 * np.pi, int(np.pi * diameter_mm))
-    return np.asarray(
-        centre_mm + diameter_mm / 2 * np.column_stack([np.cos(angles), np.sin(angles)]) @ axes
-    )

@@ -13,6 +13,7 @@ from cacscore.simulation.calcium import plaque
 from cacscore.simulation.painting import Solid, paint
 from cacscore.simulation.template import Template
 
+_NOISE_HU = 15.0
 _MAX_HU = 3071
 
 
@@ -37,12 +38,11 @@ def synthesise(
     solids: Sequence[Solid],
     *,
     pixel_mm: float = 0.5,
-    noise_hu: float = 15.0,
 ) -> tuple[Scan, Labels]:
     """The scan, and the truth about it."""
     grid = template.grid.with_spacing((3.0, pixel_mm, pixel_mm))
     noise = gaussian_filter(rng.standard_normal(grid.shape, np.float32), (0, 0.8, 0.8))
-    hu = average_onto(template.hu, template.grid, grid) + noise * (noise_hu / noise.std())
+    hu = average_onto(template.hu, template.grid, grid) + noise * (_NOISE_HU / noise.std())
     values = np.zeros(grid.shape, np.uint8)
     for solid in solids:
         paint(hu, values, solid, grid.map_patient_to_indices(solid.points_mm), grid.spacing_mm)

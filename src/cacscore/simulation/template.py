@@ -7,7 +7,7 @@ import numpy as np
 
 from cacscore.datasets.tracing import Tracing, read_tracing
 from cacscore.grid import Array, Grid
-from cacscore.inference import MODELS
+from cacscore.model_files import MODELS
 from cacscore.readers.inputs import read_image_scan
 
 IMAGE_NAME, TRACING_NAME = "average-heart.nii.gz", "average-heart.json"

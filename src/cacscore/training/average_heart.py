@@ -12,13 +12,12 @@ import numpy as np
 from scipy.interpolate import RBFInterpolator
 from scipy.ndimage import map_coordinates
 
-from cacscore.anatomy.locator_io import HU_WINDOW
 from cacscore.datasets.cases import Case
 from cacscore.datasets.layouts import find_cases
 from cacscore.grid import Array, Grid
 from cacscore.labels import Label
 from cacscore.resampling import average_onto
-from cacscore.scan import as_hu
+from cacscore.scan import HU_WINDOW, as_hu
 from cacscore.simulation.template import IMAGE_NAME, TRACING_NAME
 from cacscore.writers.nifti import encode_nifti
 

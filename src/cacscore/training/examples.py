@@ -13,11 +13,11 @@ from cacscore.grid import Array
 from cacscore.labels import Label
 from cacscore.methods.candidates import Search
 from cacscore.scan import AIR_HU, as_hu
+from cacscore.scoring.convention import convention_for
 from cacscore.scoring.regions import Regions
 from cacscore.settings import Settings
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.painting import paint
-from cacscore.summary import convention_for
 
 logger = logging.getLogger(__name__)
 _FULL_WINDOW_HU = (AIR_HU, 3071)

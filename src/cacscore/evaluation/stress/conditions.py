@@ -56,11 +56,11 @@ def _small_field(_: np.random.Generator, specimen: Specimen, places: Sites) -> S
 
 
 def _large_field(_: np.random.Generator, specimen: Specimen, places: Sites) -> Specimen:
-    grid = specimen.grid
-    shape = np.array([grid.shape[0], _LARGE_PIXELS, _LARGE_PIXELS])
-    step = np.array([1, *(_LARGE_FIELD_MM / _LARGE_PIXELS / grid.spacing_mm[1:])])
-    first = (np.subtract(grid.shape, 1) - (shape - 1) * step) / 2
-    return acquisition.on_grid(specimen, grid.regridded(shape, first=first, step=step))
+    grid, pixel_mm = specimen.grid, _LARGE_FIELD_MM / _LARGE_PIXELS
+    shape = (grid.shape[0], _LARGE_PIXELS, _LARGE_PIXELS)
+    return acquisition.on_grid(
+        specimen, grid.centred(shape, (grid.increment_mm, pixel_mm, pixel_mm))
+    )
 
 
 def _tiny_lesions(rng: np.random.Generator, specimen: Specimen, places: Sites) -> Specimen:
@@ -86,7 +86,7 @@ CONDITIONS = {
     **{f"noise-{sd}": Condition(f"Added noise of {sd} HU", _noise(sd)) for sd in (15, 30, 45)},
     "sharp": Condition("Sharp kernel", lambda _, each, __: acquisition.sharpened(each, 1.0)),
     "thick": Condition("5 mm slices", lambda _, each, __: acquisition.in_slices_of(each, 5.0)),
-    "motion": Condition("Motion smear", lambda rng, each, _: acquisition.smeared(rng, each, 8.0)),
+    "motion": Condition("Motion smear", lambda rng, each, _: acquisition.smeared(rng, each, 5.0)),
     "small-field": Condition("Small field of view", _small_field),
     "large-field": Condition("Large field of view", _large_field),
     "tilt": Condition("Tilt of 15 degrees", _tilt),

@@ -23,6 +23,7 @@ class ConditionFigures:
     simulated: bool
     scans: int
     refused: int
+    real_lesions: int
     zero_scans: int
     scored_zero: int
     counts: Overlap
@@ -68,12 +69,13 @@ def pool_trials(trials: Sequence[Trial], subject: str, seed: int) -> StressFigur
 
 def _condition_figures(trials: list[Trial], seed: int) -> ConditionFigures:
     condition = CONDITIONS[trials[0].condition]
-    zero = [trial for trial in trials if not trial.overlap.reference_lesions]
+    zero = [trial for trial in trials if not trial.real_lesions and not condition.simulated]
     return ConditionFigures(
         title=condition.title,
         simulated=condition.simulated,
         scans=len(trials),
         refused=sum(trial.refusal is not None for trial in trials),
+        real_lesions=sum(trial.real_lesions for trial in trials),
         zero_scans=len(zero),
         scored_zero=sum(not trial.refusal and not trial.overlap.own_lesions for trial in zero),
         counts=Overlap.pooled(trial.overlap for trial in trials),

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cacscore.anatomy.locator_io import HU_WINDOW
 from cacscore.grid import Array, Box, Grid
 from cacscore.inference import FORMAT_VERSIONS
 from cacscore.resampling import apply_weights, gaussian_weights, overlap_weights
+from cacscore.scan import HU_WINDOW
 
 SPACING_MM = (3.0, 0.8, 0.8)
 # By the version of the model's format.

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from cacscore.anatomy.locator_io import HU_WINDOW
 from cacscore.grid import Array
 from cacscore.methods.template_match import Match
 from cacscore.resampling import average_onto
-from cacscore.scan import Scan
+from cacscore.scan import HU_WINDOW, Scan
 
 with warnings.catch_warnings(action="ignore"):
     # `itk.elastix_registration_method` first loads all of ITK, which takes ten seconds more.

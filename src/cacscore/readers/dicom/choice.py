@@ -5,6 +5,7 @@ import re
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.dicom.acquisition import SCORING_WORDS
 from cacscore.readers.dicom.series import Series
+from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
 
 # Kernel names are the vendors' own, so this is a guess that only orders the series.
@@ -34,7 +35,7 @@ def rank(series: Series) -> tuple[float, ...]:
         is_sharp(acquisition.kernel),
         not SCORING_WORDS.search(series.identity.description or ""),
         round(thickness_error_mm, 1),
-        acquisition.kvp != 120,
+        acquisition.kvp != STANDARD_KVP,
         100 if phase is None else abs(phase - _DIASTOLE_PERCENT),
         series.frames[0].pixel_mm[0],
         -len(series.frames),

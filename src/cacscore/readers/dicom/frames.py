@@ -9,7 +9,8 @@ from pydicom import uid
 from cacscore import limits
 from cacscore.errors import RefusedError
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.files import File, Head, read_head
+from cacscore.readers.dicom.files import File
+from cacscore.readers.dicom.head import Head, read_head
 from cacscore.readers.dicom.header import TAGS, Header, Parsed
 
 CT_CLASSES = (

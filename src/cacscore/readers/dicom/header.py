@@ -21,7 +21,7 @@ _KEYWORDS = """
     NominalPercentageOfCardiacPhase NumberOfFrames
     PatientAge PatientBirthDate PatientID PatientName PatientSex
     PerFrameFunctionalGroupsSequence PhotometricInterpretation PixelPaddingRangeLimit
-    PixelPaddingValue PixelRepresentation PixelSpacing ProtocolName RescaleIntercept RescaleSlope
+    PixelPaddingValue PixelRepresentation PixelSpacing RescaleIntercept RescaleSlope
     RescaleType Rows SOPClassUID ScanOptions SeriesDescription SeriesInstanceUID SeriesNumber
     SharedFunctionalGroupsSequence SliceThickness StackID StudyDate StudyInstanceUID
     TemporalPositionIdentifier TemporalPositionIndex TriggerTime

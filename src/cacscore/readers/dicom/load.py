@@ -4,7 +4,7 @@ import numpy as np
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import damaged, refusing_damage
-from cacscore.readers.dicom.files import read_head
+from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.series import Series
 from cacscore.readers.dicom.stack import lay_out, slice_normal

@@ -11,8 +11,9 @@ from cacscore.grid import Array
 from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.codecs import plugin_for
-from cacscore.readers.dicom.files import File, read_pixels
+from cacscore.readers.dicom.files import File
 from cacscore.readers.dicom.frames import Frame
+from cacscore.readers.dicom.head import read_pixels
 from cacscore.scan import AIR_HU, as_hu
 
 _TISSUE_HU = (-200, 2000)

@@ -96,6 +96,7 @@ function confirmLesion() {
   inTurn(async () => {
     const piece = selectedPiece();
     if (!piece) throw new Error("Click a lesion first");
+    if (state.choices.find((each) => each.label === piece.label)?.hardware) throw new Error("Choose its kind");
     show(await post("edit", { label: piece.label }));
   });
 }

@@ -1,5 +1,6 @@
 """Trains the calcium network."""
 
+import os
 from collections import deque
 from collections.abc import Sequence
 from itertools import product
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
@@ -32,9 +34,7 @@ class _Samples(Dataset[CalciumSample]):
     def __init__(self, cases: Sequence[Case], shape: tuple[int, ...], seed: int) -> None:
         self._cases, self._shape, self._seed = list(map(prepare, cases)), shape, seed
         # Real lesions are few, and teach what no simulation does.
-        chances = np.array(
-            [1 + 2 * is_coronary(each.specimen.labels).any() for each in self._cases]
-        )
+        chances = np.array([1 + 2 * is_coronary(each.labels).any() for each in self._cases])
         self._chances = chances / chances.sum()
 
     def __getitem__(self, index: int) -> CalciumSample:
@@ -68,6 +68,7 @@ def train_calcium_network(
             sampler=range(steps * batch),
             num_workers=1 if device.type == "cpu" else usable_cores() - 1,
             collate_fn=list,
+            worker_init_fn=_use_one_thread,
         )
     )
     recent = deque[Array](maxlen=_RECENT_CROPS)
@@ -82,6 +83,11 @@ def train_calcium_network(
 
     fit(network, next_loss, steps=steps, rate=rate, checkpoint=checkpoint)
     return list(recent)
+
+
+def _use_one_thread(_worker: int) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    threadpool_limits(1)
 
 
 def _zone_loss(logits: Tensor, zones: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A labelled scan as the calcium network's training keeps it in memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,10 +25,12 @@ _MARGIN_MM = 25.0
 
 @dataclass(frozen=True, kw_only=True)
 class CalciumCase:
-    """`layers` are the HU and excess HU of `specimen`. `allowed[label]` are its right classes."""
+    """`layers` are a Specimen's HU and excess HU. `allowed[label]` are a label's right classes."""
 
-    specimen: Specimen
     layers: Array
+    grid: Grid
+    points_mm: Array
+    labels: Array
     noise_hu: float
     clipped: bool
     zones: Array
@@ -45,14 +47,15 @@ def prepare(case: Case) -> CalciumCase:
     whole = Specimen.of(
         labelled.search.standard_hu(box), labelled.values[box], scan.grid.cropped(box)
     )
-    layers = np.array([whole.hu, whole.excess_hu])
     zone_grid = halved(crop_grid(scan.grid, box))
     zones = _zones(case, zone_grid)
     zones[~case.slices_read(zone_grid)] = UNREAD
     tracing, mask = case.tracing(), case.extra("heart")
     return CalciumCase(
-        specimen=replace(whole, hu=layers[0], excess_hu=layers[1]),
-        layers=layers,
+        layers=np.array([whole.hu, whole.excess_hu]),
+        grid=whole.grid,
+        points_mm=whole.points_mm,
+        labels=whole.labels,
         noise_hu=measure_blood(scan, heart).noise_hu,
         clipped=clipped_at_hu(scan) is not None,
         zones=zones,

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cacscore.anatomy.locator_io import HU_WINDOW
 from cacscore.grid import Array
 from cacscore.labels import Label
 from cacscore.methods.network.crop import SPACING_MM, halved, resample_hu
+from cacscore.scan import HU_WINDOW
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
 from cacscore.scoring.regions import slice_regions
 from cacscore.simulation import acquisition, sites
@@ -50,18 +50,16 @@ def draw_sample(
     rng: np.random.Generator, case: CalciumCase, shape: tuple[int, ...]
 ) -> CalciumSample:
     view = _draw_view(rng, case, shape)
-    step = np.divide(SPACING_MM, view.grid.spacing_mm)
-    first = (np.subtract(view.grid.shape, 1) - np.subtract(shape, 1) * step) / 2
-    crop = view.grid.regridded(shape, first=first, step=step)
+    crop = view.grid.centred(shape, SPACING_MM)
     output = halved(crop)
 
-    (hu, excess_hu), inside = view.sample(case.layers, case.specimen.grid)
+    (hu, excess_hu), inside = view.sample(case.layers, case.grid)
     specimen = Specimen(
         hu=np.where(inside, hu * rng.normal(1, 0.05) + rng.normal(0, 5), HU_WINDOW[0]),
         excess_hu=excess_hu * inside,
         grid=view.grid,
-        points_mm=view.map_patient_to_view(case.specimen.points_mm),
-        labels=case.specimen.labels,
+        points_mm=view.map_patient_to_view(case.points_mm),
+        labels=case.labels,
     )
     if case.sites and rng.random() < 0.75:
         solids = [
@@ -72,7 +70,7 @@ def draw_sample(
     specimen = _degrade(rng, specimen, case)
 
     zones = view.sample(case.zones[None], case.zone_grid, "nearest", output)[0][0].astype(np.uint8)
-    zones[~view.sample(case.layers[:1], case.specimen.grid, "nearest", output)[1]] = UNREAD
+    zones[~view.sample(case.layers[:1], case.grid, "nearest", output)[1]] = UNREAD
     regions = slice_regions(specimen.hu >= STANDARD_THRESHOLD_HU, specimen.grid, Convention())
     labels, sizes = specimen.labels_of(regions), regions.sizes[regions.ids]
     indices = np.clip(
@@ -94,7 +92,7 @@ def draw_sample(
 
 
 def _draw_view(rng: np.random.Generator, case: CalciumCase, shape: tuple[int, ...]) -> RandomView:
-    source, size_mm = case.specimen.grid, np.multiply(shape, SPACING_MM)
+    source, size_mm = case.grid, np.multiply(shape, SPACING_MM)
     # The smaller the crop, the further it must wander to show every part of the heart.
     wander = 1 - min(size_mm[1] / 190, 1)
     centre_mm = case.heart_mm.mean(axis=0)

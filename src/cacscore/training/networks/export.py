@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cacscore.grid import Array
-from cacscore.inference import FORMAT_KEY, FORMAT_VERSIONS, import_runtime
+from cacscore.inference import FORMAT_VERSIONS, import_runtime
+from cacscore.model_files import FORMAT_KEY
 from cacscore.training.networks.unet import CalciumNetwork, Locator, block_features
 from cacscore.writers.atomic import write_atomically
 

@@ -10,8 +10,8 @@ from cacscore.grid import Array
 from cacscore.labels import Labels
 from cacscore.methods.candidates import Search
 from cacscore.scan import Scan
+from cacscore.scoring.convention import convention_for
 from cacscore.settings import Settings
-from cacscore.summary import convention_for
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cacscore.anatomy.locator_io import HU_WINDOW, LOCATOR_SPACING_MM, OFFSET_UNIT_MM, Output
+from cacscore.anatomy.locator_io import LOCATOR_SPACING_MM, OFFSET_UNIT_MM, Output
 from cacscore.datasets.cases import Case
 from cacscore.datasets.tracing import tube_membership
 from cacscore.grid import Array, Grid
 from cacscore.resampling import average_onto
+from cacscore.scan import HU_WINDOW
 from cacscore.training.networks.views import RandomView, smooth_field
 
 ARTERY_RADIUS_MM = 6.0

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from cacscore.datasets.cases import Case
-from cacscore.inference import MODELS
+from cacscore.model_files import MODELS
 from cacscore.readers.damage import refusing_damage
 from cacscore.training.networks.calcium import train_calcium_network
 from cacscore.training.networks.export import export_calcium_network, export_locator

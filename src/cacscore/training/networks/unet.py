@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cacscore.anatomy.locator_io import HU_WINDOW, Output
+from cacscore.anatomy.locator_io import Output
+from cacscore.scan import HU_WINDOW
 
 Triple = tuple[int, int, int]
 _POINT, _IN_PLANE, _CUBE = (1, 1, 1), (1, 3, 3), (3, 3, 3)

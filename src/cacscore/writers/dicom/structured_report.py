@@ -11,7 +11,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from cacscore import wording
-from cacscore.labels import Label
+from cacscore.labels import CORONARY_LABELS, Label
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 from cacscore.scoring.measure import Score
@@ -36,9 +36,7 @@ _CT = Code("25045-6", "LN", "CT unspecified body region")
 def make_report(
     result: Result, sources: Sequence[Dataset], description: str, earlier: Path
 ) -> Dataset:
-    scores: dict[str, Score | None] = {**result.vessels, **result.extracoronary}
-    if result.vessels["LM"] and result.vessels["LAD"]:
-        del scores["LM_LAD"]  # A reader that adds the vessels up would count it twice.
+    scores = wording.coronary_parts(result) | result.extracoronary
     labels = {label.key: label for label in Label}
     sentences = [
         wording.headline(result),
@@ -89,7 +87,7 @@ def _group(
 ) -> sr.MeasurementsAndQualitativeEvaluations:
     measurements = []
     if score:
-        name = codes.DCM.CalciumScore if key.islower() and key != "total" else _CORONARY_SCORE
+        name = _CORONARY_SCORE if site in CORONARY_LABELS else codes.DCM.CalciumScore
         measurements = [
             sr.Measurement(
                 name, round(score.agatston, 2), codes.UCUM.NoUnits, method=_AGATSTON_METHOD

@@ -1,4 +1,4 @@
-"""What became of one scan of a batch. Each scan's folder holds its own, so a crash loses none."""
+"""What became of one scan of a batch or a node. Each has its own file, so a crash loses none."""
 
 import hashlib
 from dataclasses import dataclass, replace
