@@ -166,7 +166,7 @@ def test_in_a_batch_the_most_doubtful_comes_first_and_a_key_steps_through(
 
     tube = metal_tube(
         np.random.default_rng(0),
-        template().tracing.coronaries[Label.RCA][0][50:66],
+        template().tracing.coronaries[Label.RCA][0][50:62],
         diameter_mm=3,
         mean_hu=1100,
     )

@@ -47,8 +47,12 @@ def shipped_weights():
 
 
 def logits_of(network, hu):
+    from cacscore.training.networks.export import CALCIUM_LOG_ODDS
+
     with torch.no_grad():
-        return network(torch.from_numpy(hu)[None, None])[1][0].numpy()
+        logits = network(torch.from_numpy(hu)[None, None])[1][0].numpy()
+    logits[0] -= CALCIUM_LOG_ODDS
+    return logits
 
 
 def test_the_exported_form_is_the_same_network_at_any_size():

@@ -25,15 +25,28 @@ def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
     np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
 
 
+def believe(monkeypatch, truth, **chances):
+    by_label = np.tile(np.eye(8)[0], (len(Label) + 1, 1))
+    for name, chance in chances.items():
+        by_label[Label[name], [0, Label[name]]] = 1 - chance, chance
+    monkeypatch.setattr(
+        NetworkMethod, "_probabilities", lambda *given: by_label[truth.values[*given[-1].T]]
+    )
+
+
 @pytest.fixture
 def unsure_of_the_rca(monkeypatch, heart_scan):
-    truth = heart_scan[1].values
+    believe(monkeypatch, heart_scan[1], RCA=0.4)
 
-    def probabilities(_method, _search, _box, voxels):
-        in_rca = truth[*voxels.T] == Label.RCA
-        return np.where(in_rca[:, None], [0.6, 0, 0, 0, 0.4, 0, 0, 0], np.eye(8)[0])
 
-    monkeypatch.setattr(NetworkMethod, "_probabilities", probabilities)
+@pytest.mark.parametrize(("lad", "counted"), [(0.7, set()), (0.9, {"LAD", "RCA"})])
+def test_faint_lesions_count_only_beside_a_sure_one(
+    monkeypatch, heart_scan, heart_file, lad, counted
+):
+    believe(monkeypatch, heart_scan[1], LAD=lad, RCA=0.6)
+    result = cacscore.score(heart_file)
+    assert {lesion.location for lesion in result.lesions} == counted
+    assert {each.location for each in result.review.possible_lesions} == {"LAD", "RCA"} - counted
 
 
 @pytest.mark.usefixtures("unsure_of_the_rca")

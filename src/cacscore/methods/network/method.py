@@ -21,6 +21,8 @@ from cacscore.scoring.regions import Regions, joined_across_slices
 _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
 _SURE_LOGIT = 6
 _POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.2, 0.5
+# By the version of the model's format. A faint spot that stands alone is far less often calcium.
+_FIRST_LESION_ABOVE = {1: _CORONARY_ABOVE, 2: 0.8}
 
 
 class NetworkMethod:
@@ -42,10 +44,12 @@ class NetworkMethod:
             others[(others == Label.ASCENDING_AORTA) & _descending(regions, heart, grid)] = (
                 Label.DESCENDING_AORTA
             )
-        verdicts = np.where((coronary > _CORONARY_ABOVE)[regions.ids], vessels, others[regions.ids])
+        any_is_sure = (coronary > _FIRST_LESION_ABOVE[self._network.version]).any()
+        counted = (coronary > _CORONARY_ABOVE) & any_is_sure
+        verdicts = np.where(counted[regions.ids], vessels, others[regions.ids])
         assessed = (*VESSELS, *EXTRACORONARY_LABELS)
         labels = make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
-        return replace(labels, possible=_possible(search.scan, regions, vessels, coronary))
+        return replace(labels, possible=_possible(search.scan, regions, vessels, coronary, counted))
 
     def _probabilities(self, search: Search, box: Box, voxels: Array) -> Array:
         grid = search.scan.grid
@@ -62,10 +66,10 @@ class NetworkMethod:
 
 
 def _possible(
-    scan: Scan, regions: Regions, vessels: Array, coronary: Array
+    scan: Scan, regions: Regions, vessels: Array, coronary: Array, counted: Array
 ) -> tuple[PossibleLesion, ...]:
     """The near misses that touch no counted lesion."""
-    rows = (coronary > _POSSIBLE_ABOVE)[regions.ids]
+    rows = np.flatnonzero((coronary > _POSSIBLE_ABOVE)[regions.ids])
     objects = joined_across_slices(regions.select(coronary > _POSSIBLE_ABOVE))
     chances, vessels = coronary[regions.ids][rows], vessels[rows]
     peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
@@ -77,7 +81,7 @@ def _possible(
             confidence=round(float(chances[own].max()), 3),
         )
         for peak_mm, own in zip(peaks_mm, objects.members(), strict=True)
-        if chances[own].max() <= _CORONARY_ABOVE
+        if not counted[regions.ids[rows[own]]].any()
     )
 
 

@@ -1,6 +1,7 @@
 """Turns a trained network into the ONNX file that scoring runs."""
 
 import logging
+import math
 import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,10 @@ from cacscore.inference import FORMAT_VERSIONS, import_runtime
 from cacscore.model_files import FORMAT_KEY
 from cacscore.training.networks.unet import CalciumNetwork, Locator, block_features
 from cacscore.writers.atomic import write_atomically
+
+# Simulated lesions are plainer than real ones, so training leaves the network too wary of the
+# real. In held-out patients, half of those that it gave odds of 1 to 4 were true.
+CALCIUM_LOG_ODDS = math.log(4)
 
 
 def export_locator(network: Locator, path: Path) -> None:
@@ -46,6 +51,7 @@ class CalciumForScoring(nn.Module):
         below = network.from_below(top.transpose(0, 1)[None])[0].transpose(0, 1)
         top = _in_slices(network.decoder[-1], functional.interpolate(below, scale_factor=2) + top)
         weight, bias = (part[network.ZONES :] for part in network.head.parameters())
+        bias = torch.cat([bias[:1] - CALCIUM_LOG_ODDS, bias[1:]])
         return functional.conv2d(top, weight[:, :, 0], bias).transpose(0, 1)[None]
 
 
