@@ -9,6 +9,7 @@ from cacscore.grid import Array, Box, bounding_box
 from cacscore.labels import Label, is_coronary
 from cacscore.morphology import dilate
 from cacscore.report.colours import COLOURS, DOUBT_COLOUR
+from cacscore.scan import HU_WINDOW
 from cacscore.scored import Scored
 from cacscore.scoring.measure import Lesion
 from cacscore.scoring.regions import volume_regions
@@ -42,15 +43,15 @@ def overview_pictures(scored: Scored) -> dict[str, Image.Image]:
     box = _including(box, bounding_box(scored.labels.values))
     values = scored.labels.values[box]
     stride = max(round(1.2 / scan.grid.spacing_mm[1]), 1)
-    hu = np.clip(scan.hu[box][:, ::stride, ::stride], -400, 200)
+    hu = np.clip(scan.hu[box][:, ::stride, ::stride], *HU_WINDOW)
     size_mm = np.multiply(values.shape, scan.grid.spacing_mm)
-    pictures = {}
+    in_arteries, pictures = values * is_coronary(values), {}
     for title, axis, sides in (("From the front", 1, "HRL"), ("From below", 0, "ARL")):
         depth = hu.shape[axis]
         middle = np.take(
             hu, range(depth // 4, depth * (5 if axis else 6) // 8 + 1), axis, mode="clip"
         ).mean(axis=axis)
-        coronary = (values * is_coronary(values)).max(axis=axis)
+        coronary = in_arteries.max(axis=axis)
         planes = [
             _grey(middle, (-400, 480)),
             np.where(coronary > 0, coronary, values.max(axis=axis)),
