@@ -15,6 +15,7 @@ def trial(condition, *verdicts, refusal=None, **counts):
         patient="a",
         condition=condition,
         refusal=refusal,
+        noise_hu=None,
         real_lesions=counts.get("reference_lesions", 0),
         overlap=Overlap(**counts),
         verdicts=verdicts,

@@ -37,12 +37,12 @@ def test_locator_training_is_seeded(tmp_path, synthetic_data):
     assert load_network("locator", tmp_path / "a.onnx").sha256 != load_network("locator").sha256
 
 
-def shipped_weights():
+def shipped_weights(name="calcium"):
     from cacscore.training.networks.train import load_weights
     from cacscore.training.networks.unet import CalciumNetwork
 
     network = CalciumNetwork().eval()
-    load_weights(network, MODELS / "calcium.safetensors")
+    load_weights(network, MODELS / f"{name}.safetensors")
     return network
 
 
@@ -64,11 +64,14 @@ def test_the_exported_form_is_the_same_network_at_any_size():
     np.testing.assert_allclose(exported, logits_of(shipped_weights(), hu), atol=1e-3)
 
 
-def test_the_shipped_network_has_the_shipped_weights_and_8_bits_change_little(heart_scan):
+@pytest.mark.parametrize("name", ["calcium", "calcium-noisy"])
+def test_a_shipped_network_has_its_weights_and_8_bits_change_little(heart_scan, name):
     scan = heart_scan[0]
     hu = resample_hu(scan.hu, scan.grid, crop_grid(scan.grid, scan.grid.box))
-    exact = softmax(logits_of(shipped_weights(), hu), axis=0)
-    rounded = softmax(load_network("calcium").run(["calcium"], hu=hu)[0], axis=0)
+    exact = softmax(logits_of(shipped_weights(name), hu), axis=0)
+    rounded = softmax(
+        load_network("calcium", MODELS / f"{name}.onnx").run(["calcium"], hu=hu)[0], axis=0
+    )
     on_calcium = (exact[0] < 0.9) & (hu[:, ::2, ::2] >= 130)
     assert on_calcium.sum() > 20
     assert np.abs(exact - rounded)[:, on_calcium].max() < 0.08
@@ -78,6 +81,7 @@ def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, 
     import onnx
     import safetensors.torch
 
+    from cacscore.training.networks.export import CALCIUM_LOG_ODDS
     from cacscore.training.networks.train import load_weights
 
     model = onnx.load(shared / "starter" / "starter.onnx")
@@ -88,6 +92,7 @@ def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, 
 
     network, stem = shipped_weights(), "encoder.0.0.0.weight"
     weights = network.state_dict() | {stem: network.state_dict()[stem][:, :3].clone()}
+    weights["head.bias"][network.ZONES] -= CALCIUM_LOG_ODDS
     safetensors.torch.save_file(weights, tmp_path / "old.safetensors")
     load_weights(network, tmp_path / "old.safetensors")
     hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)

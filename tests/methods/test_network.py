@@ -9,10 +9,12 @@ from scipy.special import softmax
 
 import cacscore
 from cacscore.labels import Label
-from cacscore.methods.network.method import NetworkMethod, _sample_softmax
+from cacscore.methods.network import method
+from cacscore.model_files import MODELS
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.review.view import describe
+from tests.support.data import save_array
 
 
 @given(seed=st.integers(0, 999))
@@ -22,7 +24,7 @@ def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
     last = np.array([[2], [4], [3]])
     indices = np.hstack([rng.random((3, 20)) * last, last, 0 * last])
     expected = [map_coordinates(each, indices, order=1) for each in softmax(logits, axis=0)]
-    np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
+    np.testing.assert_allclose(method._sample_softmax(logits, indices).T, expected, atol=1e-5)
 
 
 def believe(monkeypatch, truth, **chances):
@@ -30,7 +32,7 @@ def believe(monkeypatch, truth, **chances):
     for name, chance in chances.items():
         by_label[Label[name], [0, Label[name]]] = 1 - chance, chance
     monkeypatch.setattr(
-        NetworkMethod, "_probabilities", lambda *given: by_label[truth.values[*given[-1].T]]
+        method, "_probabilities", lambda *given: by_label[truth.values[*given[-1].T]]
     )
 
 
@@ -74,3 +76,17 @@ def test_a_reviewer_can_visit_and_count_a_possible_lesion(tmp_path, heart_file):
     assert list(session.scored.result.review.possible_lesions) == others
     session.save("Tester")
     assert "Possible" not in " ".join(cacscore.read_result(tmp_path / "result.json").warnings)
+
+
+@pytest.mark.parametrize(("added_hu", "name"), [(0, "calcium"), (55, "calcium-noisy")])
+def test_the_noise_in_the_blood_chooses_the_network(tmp_path, heart_scan, added_hu, name):
+    scan = heart_scan[0]
+    noise = np.random.default_rng(0).normal(0, added_hu, scan.hu.shape)
+    path = save_array(np.int16(scan.hu + noise), scan.grid, tmp_path / "ct.nii")
+    chosen = cacscore.score(path).lesions
+    same = {
+        each.stem
+        for each in MODELS.glob("calcium*.onnx")
+        if cacscore.score(path, model=each).lesions == chosen
+    }
+    assert same == {name}

@@ -23,7 +23,11 @@ _OWN_OPTIONS = {
 @options.mask_labels
 @options.cases("--hold-out", "Cases whose patients are left out")
 @options.seed
-@option("--steps", type=IntRange(min=1), help="network, locator: how many batches.")
+@option(
+    "--steps",
+    type=IntRange(min=0),
+    help="network, locator: how many batches. 0 only exports a network anew.",
+)
 @option("--rate", type=FloatRange(1e-7, 1), help="network: the highest learning rate.")
 @option(
     "--start",
@@ -72,6 +76,8 @@ def train(
         - _OWN_OPTIONS[method]
     ):
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
+    if steps == 0 and (method == "locator" or from_scratch):
+        raise UsageError("--steps 0 needs a trained calcium network to export")
     if out.is_dir() or (method in ("network", "locator") and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     show_log()

@@ -51,6 +51,7 @@ class Trial:
     patient: str
     condition: str
     refusal: str | None
+    noise_hu: float | None
     real_lesions: int
     overlap: Overlap
     verdicts: tuple[Verdict, ...]
@@ -92,6 +93,7 @@ def run_trials(case: Case, conditions: Sequence[str], job: Job, seed: int) -> It
             patient=case.patient,
             condition=name,
             refusal=refusal,
+            noise_hu=result.scan.noise_hu if result else None,
             real_lesions=volume_regions(real).count,
             overlap=overlap(true_pixels[box], found_pixels[box], grid.voxel_volume_mm3),
             verdicts=tuple(verdicts),

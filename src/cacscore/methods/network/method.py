@@ -1,18 +1,21 @@
 """Labels calcium with the calcium network."""
 
+import hashlib
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from cacscore.anatomy.blood import measure_blood
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
-from cacscore.inference import load_network
+from cacscore.inference import Network, load_network
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
 from cacscore.methods.verdicts import make_labels
+from cacscore.model_files import MODELS
 from cacscore.morphology import dilate
 from cacscore.scan import Scan
 from cacscore.scoring.regions import Regions, joined_across_slices
@@ -20,21 +23,31 @@ from cacscore.scoring.regions import Regions, joined_across_slices
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.
 _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
 _SURE_LOGIT = 6
+_SHIPPED = ("calcium.onnx", "calcium-noisy.onnx")
+# In held-out patients, the second made fewer errors of both count and volume from here on.
+NOISY_FROM_HU = 40.0
 _POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.2, 0.5
 # By the version of the model's format. A faint spot that stands alone is far less often calcium.
 _FIRST_LESION_ABOVE = {1: _CORONARY_ABOVE, 2: 0.8}
 
 
 class NetworkMethod:
+    """Two networks ship, one of them for noisy scans. A user's own serves for all."""
+
     def __init__(self, model: Path | None = None) -> None:
-        self._network = load_network("calcium", model)
-        self.model_sha256 = self._network.sha256
+        if model:
+            load_network("calcium", model)  # A bad file is refused before any scan is read.
+        self._usual, self._noisy = (model or MODELS / name for name in _SHIPPED)
+        files = dict.fromkeys((self._usual, self._noisy))
+        self.model_sha256 = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
     def label(self, search: Search, heart: Heart | None) -> Labels:
+        noisy = heart and measure_blood(search.scan, heart).noise_hu >= NOISY_FROM_HU
+        network = load_network("calcium", self._noisy if noisy else self._usual)
         grid = search.scan.grid
         box = heart.box(grid, with_aorta=True) if heart else _middle(grid)
         regions = search.candidates(box)
-        probabilities = self._probabilities(search, box, regions.voxels)
+        probabilities = _probabilities(network, search, box, regions.voxels)
         by_region = regions.mean(probabilities)
         coronary = by_region[:, _VESSEL_CLASSES].sum(axis=1)
         vessels = Label.LM + (probabilities + by_region[regions.ids])[:, _VESSEL_CLASSES].argmax(1)
@@ -44,25 +57,24 @@ class NetworkMethod:
             others[(others == Label.ASCENDING_AORTA) & _descending(regions, heart, grid)] = (
                 Label.DESCENDING_AORTA
             )
-        any_is_sure = (coronary > _FIRST_LESION_ABOVE[self._network.version]).any()
+        any_is_sure = (coronary > _FIRST_LESION_ABOVE[network.version]).any()
         counted = (coronary > _CORONARY_ABOVE) & any_is_sure
         verdicts = np.where(counted[regions.ids], vessels, others[regions.ids])
         assessed = (*VESSELS, *EXTRACORONARY_LABELS)
         labels = make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
         return replace(labels, possible=_possible(search.scan, regions, vessels, coronary, counted))
 
-    def _probabilities(self, search: Search, box: Box, voxels: Array) -> Array:
-        grid = search.scan.grid
-        crop = crop_grid(grid, box, self._network.version)
-        covered = covered_box(grid, crop)
-        hu = resample_hu(
-            search.standard_hu(covered), grid.cropped(covered), crop, self._network.version
-        )
-        (logits,) = self._network.run(["calcium"], hu=hu)
-        places = zip(grid.indices_in(halved(crop)), logits.shape[1:], voxels.T, strict=True)
-        return _sample_softmax(
-            logits, np.array([np.clip(along, 0, size - 1)[own] for along, size, own in places])
-        )
+
+def _probabilities(network: Network, search: Search, box: Box, voxels: Array) -> Array:
+    grid = search.scan.grid
+    crop = crop_grid(grid, box, network.version)
+    covered = covered_box(grid, crop)
+    hu = resample_hu(search.standard_hu(covered), grid.cropped(covered), crop, network.version)
+    (logits,) = network.run(["calcium"], hu=hu)
+    places = zip(grid.indices_in(halved(crop)), logits.shape[1:], voxels.T, strict=True)
+    return _sample_softmax(
+        logits, np.array([np.clip(along, 0, size - 1)[own] for along, size, own in places])
+    )
 
 
 def _possible(

@@ -85,6 +85,12 @@ def train_calcium_network(
     return list(recent)
 
 
+def sample_crops(cases: Sequence[Case]) -> list[Array]:
+    """As training would show them."""
+    samples = _Samples(cases, _CROP_AND_BATCH["cpu"][0], seed=0)
+    return [samples[index].hu for index in range(_RECENT_CROPS)]
+
+
 def _use_one_thread(_worker: int) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     threadpool_limits(1)
