@@ -130,3 +130,15 @@ def test_what_a_data_set_does_not_label_is_not_taught_as_background():
 def test_another_kind_of_file_is_not_a_model(heart_file, name):
     with refused("bad-model"):
         cacscore.score(heart_file, model=MODELS / name)
+
+
+def test_no_steps_export_the_weights_as_they_are(
+    tmp_path, synthetic_data, heart_file, heart_result
+):
+    from cacscore.training.networks.train import train_network
+
+    out, cases = tmp_path / "same.onnx", find_cases(synthetic_data)[:1]
+    train_network(cases, out, steps=0, rate=None, seed=0, start=None, from_scratch=False)
+    weights = (path.with_suffix(".safetensors").read_bytes() for path in (out, MODELS / "calcium"))
+    assert len(set(weights)) == 1
+    assert cacscore.score(heart_file, model=out).vessels == heart_result.vessels
