@@ -64,6 +64,7 @@ def run_trials(case: Case, conditions: Sequence[str], job: Job, seed: int) -> It
     sites = Sites.of(*case.anatomy(), original.hu, original.grid)
     convention = convention_for(original.acquisition, job.settings)
     real = counted_pixels(case, Search(original, convention), values) > 0
+    real_lesions = volume_regions(real).count
     for name in conditions:
         rng = np.random.default_rng([seed, zlib.crc32(f"{case.name} {name}".encode())])
         changed = CONDITIONS[name].change(rng, specimen, sites)
@@ -94,7 +95,7 @@ def run_trials(case: Case, conditions: Sequence[str], job: Job, seed: int) -> It
             condition=name,
             refusal=refusal,
             noise_hu=result.scan.noise_hu if result else None,
-            real_lesions=volume_regions(real).count,
+            real_lesions=real_lesions,
             overlap=overlap(true_pixels[box], found_pixels[box], grid.voxel_volume_mm3),
             verdicts=tuple(verdicts),
         )

@@ -25,7 +25,7 @@ _VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
 _SURE_LOGIT = 6
 _SHIPPED = ("calcium.onnx", "calcium-noisy.onnx")
 # In held-out patients, the second made fewer errors of both count and volume from here on.
-NOISY_FROM_HU = 40.0
+_NOISY_FROM_HU = 40.0
 _POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.2, 0.5
 # By the version of the model's format. A faint spot that stands alone is far less often calcium.
 _FIRST_LESION_ABOVE = {1: _CORONARY_ABOVE, 2: 0.8}
@@ -42,7 +42,7 @@ class NetworkMethod:
         self.model_sha256 = hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
     def label(self, search: Search, heart: Heart | None) -> Labels:
-        noisy = heart and measure_blood(search.scan, heart).noise_hu >= NOISY_FROM_HU
+        noisy = heart and measure_blood(search.scan, heart).noise_hu >= _NOISY_FROM_HU
         network = load_network("calcium", self._noisy if noisy else self._usual)
         grid = search.scan.grid
         box = heart.box(grid, with_aorta=True) if heart else _middle(grid)

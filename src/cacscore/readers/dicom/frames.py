@@ -106,7 +106,7 @@ def _other_kind(header: Header) -> str | None:
 
 def _frames(file: File, head: Head, first: Header, parsed: Parsed) -> list[Frame]:
     dataset, series_uid = head.dataset, first.text("SeriesInstanceUID")
-    count = int(first.number("NumberOfFrames") or 1)
+    count = first.frame_count
     shape = tuple(int(first.numbers(side, 1)[0]) for side in ("Rows", "Columns"))
     limits.check_shape((count, *shape))
     if count > 1 and len(dataset.get("PerFrameFunctionalGroupsSequence", [])) != count:

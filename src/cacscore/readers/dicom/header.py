@@ -77,6 +77,10 @@ class Header:
     def number(self, keyword: str) -> float | None:
         return self.numbers(keyword, 1)[0] if self.values(keyword) else None
 
+    @property
+    def frame_count(self) -> int:
+        return int(self.number("NumberOfFrames") or 1)
+
     def hint(self, keyword: str) -> float | None:
         """A number that a scan can do without, and so is unknown where it is malformed."""
         try:

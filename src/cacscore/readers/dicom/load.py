@@ -44,7 +44,7 @@ def load_series(series: Series) -> Scan:
     for frame, hu, header in decode_frames(slices):
         stack[slices[frame]], headers[frame.file] = hu, header
     places = {(frame.file, frame.index): place for frame, place in slices.items()}
-    counts = {frame.file: int(frame.header.number("NumberOfFrames") or 1) for frame in slices}
+    counts = {frame.file: frame.header.frame_count for frame in slices}
     source = DicomSource(
         read_headers=lambda: [head.dataset for head in map(read_head, headers.values()) if head],
         slices=[places.get((file, index)) for file in headers for index in range(counts[file])],

@@ -54,7 +54,7 @@ def _decode_file(frames: list[Frame]) -> Iterator[Decoded]:
             for option, keyword in _LAYOUT.items()
             if (values := first.header.values(keyword))
         }
-        count = int(first.header.number("NumberOfFrames") or 1)
+        count = first.header.frame_count
         layout |= {"number_of_frames": count, "pixel_keyword": "PixelData", "pixel_vr": encoded.VR}
         expected_bytes = math.prod(first.shape) * layout["bits_allocated"] // 8
         # pydicom reads a wrong Rows or Columns as padding, which would shear the picture.
