@@ -13,7 +13,6 @@ from pydicom import dcmread
 from cacscore import read_result
 from cacscore.isolation import Scorer
 from cacscore.job import Job
-from cacscore.node.config import NodeConfig
 from cacscore.node.scoring import bring_up_to_date
 from cacscore.node.spool import Spool
 from cacscore.review.session import Session
@@ -246,9 +245,7 @@ def test_tls_in_both_directions(tmp_path):
 
 
 def test_a_review_outlives_corrected_headers_a_late_slice_and_retention(tmp_path, heart_scan):
-    config = NodeConfig(
-        folder=tmp_path, template=Job(path=tmp_path, outputs=("json", "mask", "dicom"))
-    )
+    template = Job(path=tmp_path, outputs=("json", "mask", "dicom"))
     spool, scorer, datasets = Spool(tmp_path, 1e9), Scorer(2), slices_of(heart_scan[0])
 
     def receive(images):
@@ -256,7 +253,7 @@ def test_a_review_outlives_corrected_headers_a_late_slice_and_retention(tmp_path
             spool.store("study", dcmread(path).SOPInstanceUID, path.read_bytes())
             path.unlink()
         (study,) = spool.studies()
-        bring_up_to_date(study, config, scorer)
+        bring_up_to_date(study, template, scorer, 600)
         return study, read_result(study.results / "result.json")
 
     Session(receive(datasets[:-1])[0].results).save("Tester")

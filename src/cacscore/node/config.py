@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from cacscore.errors import UsageError
@@ -71,17 +71,17 @@ class NodeConfig:
 
     folder: Path
     template: Job
-    destination: Peer | None = None
-    title: str = "CACSCORE"
-    address: str = "127.0.0.1"
-    port: int = 11112
-    callers: list[Caller] = field(default_factory=list)
-    tls: Tls | None = None
-    hold: bool = False
-    quiet_s: float = 30
-    max_spool_bytes: float = 20e9
-    keep_s: float = 7 * 86400
-    timeout_s: float = 600
+    destination: Peer | None
+    title: str
+    address: str
+    port: int
+    callers: list[Caller]
+    tls: Tls | None
+    hold: bool
+    quiet_s: float
+    max_spool_bytes: float
+    keep_s: float
+    timeout_s: float
 
     def __post_init__(self) -> None:
         if not re.fullmatch(_TITLE, self.title) or not self.title.strip():

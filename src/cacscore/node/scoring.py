@@ -10,7 +10,6 @@ from pathlib import Path
 from cacscore.isolation import Scorer
 from cacscore.job import Job
 from cacscore.locking import sole_writer
-from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
 from cacscore.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.pipeline import finish_interrupted_save
@@ -29,13 +28,13 @@ _NEW_IMAGES = "Images were added or resent after the earlier report on this stud
 _REVIEW_LAPSED = "The review of the earlier report was of other images, and is not applied."
 
 
-def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
+def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: float) -> None:
     """A new result is made aside, and takes the old one's place only if it says something else."""
     draft = study.draft
     if not study.results.exists() and read_outcome(draft):  # A crash came between the two renames.
         draft.rename(study.results)
     finish_interrupted_save(study.results)
-    job = replace(config.template, path=study.images, files=study.files())
+    job = replace(template, path=study.images, files=study.files())
     # Of the images alone, so that new options or a new version never rescore what was delivered.
     images = fingerprint(Job(path=job.path, files=job.files), "")
     # A failure holds only until the study is sent again.
@@ -44,7 +43,7 @@ def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
     if (earlier and earlier.fingerprint in (images, this_sending)) or not job.files:
         return
     outcome = _score_draft(
-        study, replace(job, remarks=(_NEW_IMAGES,) * bool(earlier)), config, scorer
+        study, replace(job, remarks=(_NEW_IMAGES,) * bool(earlier)), scorer, timeout_s
     )
     current = this_sending if outcome.status == "failed" else images
     if earlier and _says_the_same(study, earlier, outcome):
@@ -61,7 +60,7 @@ def bring_up_to_date(study: Study, config: NodeConfig, scorer: Scorer) -> None:
     logger.info("Study %s: %s", study.key, outcome.status)
 
 
-def _score_draft(study: Study, job: Job, config: NodeConfig, scorer: Scorer) -> Outcome:
+def _score_draft(study: Study, job: Job, scorer: Scorer, timeout_s: float) -> Outcome:
     draft = study.draft
 
     def attempt(job: Job, review: Path | None = None) -> Outcome:
@@ -72,7 +71,7 @@ def _score_draft(study: Study, job: Job, config: NodeConfig, scorer: Scorer) -> 
                 shutil.copy(study.results / SR_NAME, stale_path(draft, SR_NAME))
             if review:
                 shutil.copy(review / RECORD_NAME, draft)
-            if (outcome := scorer.score(job, draft, config.timeout_s)).status != "failed":
+            if (outcome := scorer.score(job, draft, timeout_s)).status != "failed":
                 break
         return outcome
 

@@ -69,7 +69,7 @@ def _attend(study: Study, watch: _Watch, config: NodeConfig, scorer: Scorer) -> 
     ):
         return
     try:
-        bring_up_to_date(study, config, scorer)
+        bring_up_to_date(study, config.template, scorer, config.timeout_s)
         if (
             study.changed_at() == times[0]
         ):  # Else an image came meanwhile, and may change the result.
