@@ -1,5 +1,6 @@
 """A CT scan, whatever format it came in."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -83,6 +84,11 @@ class Scan:
     def averaged(self) -> bool:
         """Whether thin slices were averaged, so that `grid` is no longer the input's."""
         return self.grid.shape != self.input_grid.canonical().shape
+
+
+def at_least(hu: Array, threshold_hu: float) -> Array:
+    """Compared with a float, whole HU would first be converted, which takes far longer."""
+    return hu >= math.ceil(threshold_hu)
 
 
 def as_hu(values: Array) -> Array:

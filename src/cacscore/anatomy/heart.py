@@ -48,10 +48,10 @@ class Heart:
         return self.grid.map_indices_onto(grid, np.argwhere(mask))
 
     def contains(self, mask: Array, voxels: Array, grid: Grid) -> Array:
-        """Whether each of the voxels `[n, 3]` of another grid lies in one of the masks."""
-        own = np.rint(grid.map_indices_onto(self.grid, voxels))
-        nearest = np.clip(own, 0, np.subtract(mask.shape, 1))
-        return np.asarray(mask[*nearest.astype(int).T] & (np.abs(own - nearest).max(axis=1) <= 1))
+        """Whether the voxels `[n, 3]` of another grid lie in a mask, or in each of a stack."""
+        own = np.ascontiguousarray(np.rint(grid.map_indices_onto(self.grid, voxels)).T, int)
+        nearest = np.clip(own, 0, np.subtract(self.grid.shape, 1)[:, None])
+        return np.asarray(mask[..., *nearest] & (np.abs(own - nearest).max(axis=0) <= 1))
 
     def box(self, grid: Grid, *, with_aorta: bool = False, margin_mm: float = BOX_MARGIN_MM) -> Box:
         """The voxels of `grid` that hold the heart and its arteries, with a margin."""

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 
 from cacscore import wording
@@ -21,6 +20,8 @@ def console() -> Console:
 
 
 def progress(items: Sequence[T], doing: str) -> Iterable[T]:
+    from rich.progress import track
+
     errors = Console(stderr=True)
     return track(items, doing, console=errors, transient=True, disable=not errors.is_terminal)
 

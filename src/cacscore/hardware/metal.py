@@ -9,6 +9,7 @@ from cacscore.hardware.shape import Shape, measure_shape
 from cacscore.labels import HardwareKind, is_coronary
 from cacscore.methods.candidates import Search
 from cacscore.morphology import dilate, erode
+from cacscore.scan import at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.scoring.regions import volume_regions
 
@@ -30,16 +31,13 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
     scan = search.scan
     box = heart.box(scan.grid)
     regions = volume_regions(scan.hu[box] >= _DENSE_HU, connectivity=26).moved_out_of(box)
-    inside = regions.mean(heart.contains(dilate(heart.mask, 1), regions.voxels, scan.grid))
-    deep = regions.mean(heart.contains(erode(heart.mask, 1), regions.voxels, scan.grid))
-    on_arteries = regions.mean(heart.contains(dilate(heart.arteries, 1), regions.voxels, scan.grid))
+    masks = np.array([dilate(heart.mask, 1), erode(heart.mask, 1), dilate(heart.arteries, 1)])
+    inside, deep, on_arteries = map(regions.mean, heart.contains(masks, regions.voxels, scan.grid))
     # Bone beside the heart is neither in it nor metal.
     wanted = (inside > 0.5) & (deep > 0) | (regions.mean(regions.read(values) > 0) > 0.5)
-    findings = []
-    for region, rows in enumerate(regions.members()):
-        if not wanted[region]:
-            continue
-        voxels = regions.voxels[rows]
+    kept, findings = regions.select(wanted), []
+    for region, rows in zip(np.flatnonzero(wanted), kept.members(), strict=True):
+        voxels = kept.voxels[rows]
         shape = measure_shape(voxels, scan.hu[*voxels.T].astype(np.float32), scan.grid)
         own = values[*voxels.T]
         # A method may take a lead for a calcified artery, so its word alone does not decide.
@@ -88,7 +86,7 @@ def find_sternal_wires(search: Search, heart: Heart) -> list[Finding]:
     low = np.maximum((inside[:, 0].min(), front - in_front, middle - aside), 0)
     high = (inside[:, 0].max() + above, front + in_front / 3, middle + aside)
     box = tuple(slice(int(start), int(stop) + 1) for start, stop in zip(low, high, strict=True))
-    metal = scan.hu[box] >= METAL_HU * _metal_gain(search)
+    metal = at_least(scan.hu[box], METAL_HU * _metal_gain(search))
     regions = volume_regions(metal, connectivity=26).moved_out_of(box)
     z, y, x = regions.voxels.T[:, :, None]
     rows_in_front = np.maximum(y - np.arange(round(_MIN_COVER_MM / spacing_mm[1]) + 1), 0)

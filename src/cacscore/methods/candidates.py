@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cacscore.grid import Array, Box
-from cacscore.scan import Scan
+from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
 from cacscore.scoring.regions import Regions, slice_regions
 
@@ -21,7 +21,7 @@ class Search:
     convention: Convention
 
     def candidates(self, box: Box) -> Regions:
-        bright = self.scan.hu[box] >= self.convention.threshold_hu
+        bright = at_least(self.scan.hu[box], self.convention.threshold_hu)
         return slice_regions(bright, self.scan.grid, self.convention).moved_out_of(box)
 
     def standard_hu(self, box: Box) -> Array:

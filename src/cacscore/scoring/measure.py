@@ -7,6 +7,7 @@ import numpy as np
 
 from cacscore.grid import Array, Grid, bounding_box
 from cacscore.labels import CORONARY_LABELS, Label, Labels, Point, as_point
+from cacscore.scan import at_least
 from cacscore.scoring.convention import Convention
 from cacscore.scoring.regions import Regions, slice_regions, volume_regions
 
@@ -49,7 +50,7 @@ class Lesion(Amount):
 
 def scorable_regions(hu: Array, values: Array, grid: Grid, convention: Convention) -> Regions:
     box = bounding_box(values)
-    structures = _STRUCTURE_OF_LABEL.take(values[box]) * (hu[box] >= convention.threshold_hu)
+    structures = _STRUCTURE_OF_LABEL.take(values[box]) * at_least(hu[box], convention.threshold_hu)
     return slice_regions(structures, grid, convention).moved_out_of(box)
 
 
