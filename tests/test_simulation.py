@@ -78,6 +78,7 @@ def places(heart_scan):
     ("draw", "least_mm", "most_mm"),
     [
         (sites.speck, 0, 3.5),
+        (sites.heavy_disease, 0, 5.5),
         (sites.stent, 0, 2.5),
         (sites.on_the_pericardium, 7, 99),
         (sites.in_a_node, 5, 150),
@@ -85,6 +86,6 @@ def places(heart_scan):
 )
 @given(seed=st.integers(0, 999))
 def test_each_thing_lies_on_the_arteries_or_clear_of_them(places, draw, least_mm, most_mm, seed):
-    (solid,) = draw(np.random.default_rng(seed), places)
-    distances_mm, _ = KDTree(places.tracing.coronary_points).query(solid.points_mm[::20])
+    points_mm = np.vstack([solid.points_mm for solid in draw(np.random.default_rng(seed), places)])
+    distances_mm, _ = KDTree(places.tracing.coronary_points).query(points_mm[::20])
     assert least_mm <= distances_mm.min() <= distances_mm.max() <= most_mm

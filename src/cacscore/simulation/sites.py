@@ -58,6 +58,20 @@ def speck(rng: np.random.Generator, sites: Sites) -> list[Solid]:
     return [plaque(rng, centre_mm, vessel, radius_mm=radius_mm, density_hu=density_hu)]
 
 
+def heavy_disease(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """A long stretch of dense plaque that winds round the wall, as bright as a stent but uneven."""
+    vessel, line = random_artery(rng, sites.tracing)
+    line = line[int(rng.beta(1, 3) * len(line)) :][: rng.integers(8, 45)]
+    solids = []
+    for _ in range(rng.integers(1, 4)):
+        drift = directions(rng, 1) + np.cumsum(rng.normal(0, 0.3, line.shape), axis=0)
+        wall_mm = line + drift / np.linalg.norm(drift, axis=1, keepdims=True) * rng.uniform(0.5, 2)
+        radius_mm, density_hu = rng.uniform(1.1, 2.2), rng.uniform(300, 800)
+        path_mm = wall_mm[rng.integers(len(line) // 2 + 1) :: 2][: rng.integers(3, 23)]
+        solids.append(plaque(rng, path_mm, vessel, radius_mm=radius_mm, density_hu=density_hu))
+    return solids
+
+
 def at_an_ostium(rng: np.random.Generator, sites: Sites) -> list[Solid]:
     """Plaque in the aortic wall beside the mouth of an artery, in the mouth, or in both."""
     tracing = sites.tracing
