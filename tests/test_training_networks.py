@@ -8,11 +8,13 @@ import cacscore
 from cacscore.datasets.layouts import find_cases
 from cacscore.inference import load_network
 from cacscore.labels import VESSELS, Label
+from cacscore.methods.network.close_ups import CORONARY_ODDS, MEASURES
 from cacscore.methods.network.crop import crop_grid, resample_hu
 from cacscore.model_files import MODELS
-from tests.support.data import cli, refused
+from tests.support.data import ROOT, cli, refused
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")
+FORMAT_2 = ROOT / "tests" / "released" / "2" / "calcium.onnx"
 
 
 def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file, heart_result):
@@ -37,17 +39,14 @@ def test_locator_training_is_seeded(tmp_path, synthetic_data):
     assert load_network("locator", tmp_path / "a.onnx").sha256 != load_network("locator").sha256
 
 
-def shipped_weights(name="calcium"):
-    from cacscore.training.networks.train import load_weights
-    from cacscore.training.networks.unet import CalciumNetwork
+def first_look_of(model=None):
+    from cacscore.training.networks.weights import load_looks
 
-    network = CalciumNetwork().eval()
-    load_weights(network, MODELS / f"{name}.safetensors")
-    return network
+    return load_looks(model)[0]
 
 
 def logits_of(network, hu):
-    from cacscore.training.networks.export import CALCIUM_LOG_ODDS
+    from cacscore.training.networks.calcium_network import CALCIUM_LOG_ODDS
 
     with torch.no_grad():
         logits = network(torch.from_numpy(hu)[None, None])[1][0].numpy()
@@ -55,49 +54,129 @@ def logits_of(network, hu):
     return logits
 
 
-def test_the_exported_form_is_the_same_network_at_any_size():
-    from cacscore.training.networks.export import CalciumForScoring
-
-    hu = np.random.default_rng(0).normal(40, 150, (11, 44, 52)).astype(np.float32)
-    with torch.no_grad():
-        exported = CalciumForScoring(shipped_weights())(torch.from_numpy(hu)[None, None])[0]
-    np.testing.assert_allclose(exported, logits_of(shipped_weights(), hu), atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ["calcium", "calcium-noisy"])
-def test_a_shipped_network_has_its_weights_and_8_bits_change_little(heart_scan, name):
-    scan = heart_scan[0]
+def assert_8_bits_change_little(model, scan):
     hu = resample_hu(scan.hu, scan.grid, crop_grid(scan.grid, scan.grid.box))
-    exact = softmax(logits_of(shipped_weights(name), hu), axis=0)
-    rounded = softmax(
-        load_network("calcium", MODELS / f"{name}.onnx").run(["calcium"], hu=hu)[0], axis=0
-    )
+    exact = softmax(logits_of(first_look_of(model), hu), axis=0)
+    rounded = softmax(load_network("calcium", model).run(["calcium"], hu=hu)[0], axis=0)
     on_calcium = (exact[0] < 0.9) & (hu[:, ::2, ::2] >= 130)
     assert on_calcium.sum() > 20
     assert np.abs(exact - rounded)[:, on_calcium].max() < 0.08
+
+
+def test_the_exported_form_is_the_same_network_at_any_size():
+    from cacscore.training.networks.calcium_network import CalciumForScoring
+
+    hu = np.random.default_rng(0).normal(40, 150, (11, 44, 52)).astype(np.float32)
+    with torch.no_grad():
+        exported = CalciumForScoring(first_look_of())(torch.from_numpy(hu)[None, None])[0]
+    np.testing.assert_allclose(exported, logits_of(first_look_of(), hu), atol=1e-3)
+
+
+def test_the_shipped_model_has_its_weights(heart_scan):
+    from cacscore.training.networks.weights import load_looks
+
+    assert_8_bits_change_little(None, heart_scan[0])
+    measures = np.random.default_rng(0).normal(0, 1, (7, MEASURES)).astype(np.float32)
+    with torch.no_grad():
+        exact = load_looks(None)[1](torch.from_numpy(measures))
+    exported = load_network("calcium").second_look.run_batch(measures=measures)
+    np.testing.assert_allclose(exported, exact, rtol=1e-3, atol=1e-3)
+
+
+def test_models_of_format_2_still_score_and_train(
+    tmp_path, synthetic_data, heart_scan, heart_file, heart_result
+):
+    from cacscore.training.networks.train import train_network
+
+    out = tmp_path / "tuned.onnx"
+    train_network(find_cases(synthetic_data)[:1], out, steps=1, start=FORMAT_2)
+    assert_8_bits_change_little(out, heart_scan[0])
+    for model in (FORMAT_2, out):
+        total = cacscore.score(heart_file, model=model).total
+        assert total.agatston == pytest.approx(heart_result.total.agatston, rel=0.05)
+
+
+def second_look_samples(coronary_share):
+    from cacscore.training.networks.second_look_samples import SecondLookSamples
+
+    rng = np.random.default_rng(0)
+    measures = rng.normal(0, 1, (600, MEASURES)).astype(np.float32)
+    truths = measures[:, -1] > np.quantile(measures[:, -1], 1 - coronary_share)
+    return SecondLookSamples(measures, truths, np.ones(600))
+
+
+def test_a_second_look_learns_what_the_first_did_not_know():
+    from cacscore.training.networks.second_look import SecondLook, fit_second_look
+
+    samples = second_look_samples(0.5)
+    measures = torch.from_numpy(samples.measures)
+    torch.manual_seed(0)
+    assert not SecondLook().eval()(measures).any()
+    log_odds = measures[:, CORONARY_ODDS] + fit_second_look([samples])(measures)
+    assert np.mean((log_odds > 0).numpy() == samples.truths) > 0.95
+
+
+@pytest.mark.parametrize("coronary_share", [0, 0.1, 0.9])
+def test_a_second_look_needs_samples_of_both_kinds(coronary_share):
+    from cacscore.training.networks.second_look import fit_second_look
+
+    with refused("bad-dataset", "100 of each"):
+        fit_second_look([second_look_samples(coronary_share)])
+
+
+def test_a_second_look_is_trained_on_an_unchanged_first(
+    tmp_path, synthetic_data, heart_file, heart_result
+):
+    out = tmp_path / "model.onnx"
+    options = ["--method", "second-look", "--scans", 30, "--start", FORMAT_2]
+    done = cli("train", synthetic_data, "-o", out, *options)
+    assert done.returncode == 0, done.stderr
+    assert torch.equal(first_look_of(out).head.weight, first_look_of(FORMAT_2).head.weight)
+    hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)
+    np.testing.assert_array_equal(
+        *(load_network("calcium", model).run(["calcium"], hu=hu) for model in (out, FORMAT_2))
+    )
+    measures = np.zeros((1, MEASURES), np.float32)
+    assert load_network("calcium", out).second_look.run_batch(measures=measures).any()
+    total = cacscore.score(heart_file, model=out).total
+    assert total.agatston == pytest.approx(heart_result.total.agatston, rel=0.1)
+
+
+def test_a_broken_run_leaves_both_looks(tmp_path, synthetic_data, monkeypatch):
+    from cacscore.training.networks import train
+    from cacscore.training.networks.weights import load_looks
+
+    monkeypatch.setattr(train, "_calibration_crops", lambda cases: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train.train_network(find_cases(synthetic_data)[:1], tmp_path / "model.onnx", steps=1)
+    kept, shipped = map(load_looks, (tmp_path / "model.partial.safetensors", None))
+    assert not torch.equal(kept[0].head.weight, shipped[0].head.weight)
+    assert torch.equal(kept[1][-2].weight, shipped[1][-2].weight)
 
 
 def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, heart_result):
     import onnx
     import safetensors.torch
 
-    from cacscore.training.networks.export import CALCIUM_LOG_ODDS
-    from cacscore.training.networks.train import load_weights
+    from cacscore.training.networks.calcium_network import CALCIUM_LOG_ODDS, ZONES
 
     model = onnx.load(shared / "starter" / "starter.onnx")
     onnx.helper.set_model_props(model, {"cacscore_format": "calcium/1"})
     onnx.save(model, tmp_path / "old.onnx")
+    options = ["--method", "second-look", "--start", tmp_path / "old.onnx"]
+    done = cli("train", shared / "scans", "-o", tmp_path / "new.onnx", *options)
+    assert (done.returncode, "--steps 0" in done.stderr) == (2, True)
     result = cacscore.score(heart_file, model=tmp_path / "old.onnx")
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.05)
 
-    network, stem = shipped_weights(), "encoder.0.0.0.weight"
+    network, stem = first_look_of(FORMAT_2), "encoder.0.0.0.weight"
     weights = network.state_dict() | {stem: network.state_dict()[stem][:, :3].clone()}
-    weights["head.bias"][network.ZONES] -= CALCIUM_LOG_ODDS
+    weights["head.bias"][ZONES] -= CALCIUM_LOG_ODDS
     safetensors.torch.save_file(weights, tmp_path / "old.safetensors")
-    load_weights(network, tmp_path / "old.safetensors")
+    old = first_look_of(tmp_path / "old.onnx")
     hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)
     np.testing.assert_allclose(
-        logits_of(network, hu), logits_of(shipped_weights(), np.minimum(hu, 200)), atol=1e-4
+        logits_of(old, hu), logits_of(first_look_of(FORMAT_2), np.minimum(hu, 200)), atol=1e-4
     )
 
 
@@ -138,7 +217,7 @@ def test_no_steps_export_the_weights_as_they_are(
     from cacscore.training.networks.train import train_network
 
     out, cases = tmp_path / "same.onnx", find_cases(synthetic_data)[:1]
-    train_network(cases, out, steps=0, rate=None, seed=0, start=None, from_scratch=False)
+    train_network(cases, out, steps=0)
     weights = (path.with_suffix(".safetensors").read_bytes() for path in (out, MODELS / "calcium"))
     assert len(set(weights)) == 1
     assert cacscore.score(heart_file, model=out).vessels == heart_result.vessels

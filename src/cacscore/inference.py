@@ -1,5 +1,6 @@
 """Runs a trained network with ONNX Runtime."""
 
+import base64
 import hashlib
 import os
 from collections.abc import Sequence
@@ -8,11 +9,15 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
+
 from cacscore.cores import usable_cores
 from cacscore.grid import Array
 from cacscore.model_files import FORMAT_KEY, MODELS, refusing_bad_model
 
-FORMAT_VERSIONS = {"calcium": 2, "locator": 1}
+FORMAT_VERSIONS = {"calcium": 3, "second-look": 1, "locator": 1}
+# A calcium model holds its second look in its metadata, so that the two cannot be parted.
+SECOND_LOOK_KEY = "second_look"
 
 
 def import_runtime() -> ModuleType:
@@ -33,10 +38,20 @@ class Network:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        found = self._session.get_modelmeta().custom_metadata_map[FORMAT_KEY]
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        found = metadata[FORMAT_KEY]
         self.version = int(found.removeprefix(f"{kind}/"))
         if not 1 <= self.version <= FORMAT_VERSIONS[kind]:
             raise ValueError(f"its format is {found}")
+        self.second_look = (
+            Network(base64.b64decode(metadata[SECOND_LOOK_KEY]), "second-look")
+            if self.version >= 3
+            else None
+        )
+
+    def run_batch(self, **batches: Array) -> Array:
+        """The first output. It and the inputs have a row for each sample."""
+        return np.asarray(self._session.run(None, batches)[0])
 
     def run(self, outputs: Sequence[str], **volumes: Array) -> list[Array]:
         """Inputs are `[z, y, x]` and outputs `[channel, z, y, x]`."""

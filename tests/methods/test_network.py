@@ -10,11 +10,10 @@ from scipy.special import softmax
 import cacscore
 from cacscore.labels import Label
 from cacscore.methods.network import method
-from cacscore.model_files import MODELS
+from cacscore.methods.network.first_look import _sample_softmax
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.review.view import describe
-from tests.support.data import save_array
 
 
 @given(seed=st.integers(0, 999))
@@ -24,16 +23,15 @@ def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
     last = np.array([[2], [4], [3]])
     indices = np.hstack([rng.random((3, 20)) * last, last, 0 * last])
     expected = [map_coordinates(each, indices, order=1) for each in softmax(logits, axis=0)]
-    np.testing.assert_allclose(method._sample_softmax(logits, indices).T, expected, atol=1e-5)
+    np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
 
 
 def believe(monkeypatch, truth, **chances):
     by_label = np.tile(np.eye(8)[0], (len(Label) + 1, 1))
     for name, chance in chances.items():
         by_label[Label[name], [0, Label[name]]] = 1 - chance, chance
-    monkeypatch.setattr(
-        method, "_probabilities", lambda *given: by_label[truth.values[*given[-1].T]]
-    )
+    monkeypatch.setattr(method, "first_look", lambda *given: by_label[truth.values[*given[-1].T]])
+    monkeypatch.setattr(method, "second_look", lambda *given: given[-2])
 
 
 @pytest.fixture
@@ -78,15 +76,39 @@ def test_a_reviewer_can_visit_and_count_a_possible_lesion(tmp_path, heart_file):
     assert "Possible" not in " ".join(cacscore.read_result(tmp_path / "result.json").warnings)
 
 
-@pytest.mark.parametrize(("added_hu", "name"), [(0, "calcium"), (55, "calcium-noisy")])
-def test_the_noise_in_the_blood_chooses_the_network(tmp_path, heart_scan, added_hu, name):
-    scan = heart_scan[0]
-    noise = np.random.default_rng(0).normal(0, added_hu, scan.hu.shape)
-    path = save_array(np.int16(scan.hu + noise), scan.grid, tmp_path / "ct.nii")
-    chosen = cacscore.score(path).lesions
-    same = {
-        each.stem
-        for each in MODELS.glob("calcium*.onnx")
-        if cacscore.score(path, model=each).lesions == chosen
-    }
-    assert same == {name}
+def test_a_plaque_that_runs_from_the_aorta_into_an_artery_is_divided(
+    monkeypatch, heart_scan, heart_file
+):
+    in_lad = heart_scan[1].values == Label.LAD
+    columns = np.argwhere(in_lad)[:, 2]
+    divide = np.percentile(columns, 15)
+
+    def first_look(*given):
+        voxels = given[-1]
+        classes = np.where(voxels[:, 2] <= divide, Label.ASCENDING_AORTA, Label.LAD)
+        return np.eye(8)[classes * in_lad[*voxels.T]]
+
+    monkeypatch.setattr(method, "first_look", first_look)
+    monkeypatch.setattr(method, "second_look", lambda *given: np.sign(given[-2]))
+    expected_mm3 = np.sum(columns > divide) * heart_scan[0].grid.voxel_volume_mm3
+    assert cacscore.score(heart_file).total.volume_mm3 == pytest.approx(expected_mm3, rel=0.05)
+
+
+def test_what_the_second_look_turns_down_is_not_called_other_calcium(
+    monkeypatch, heart_scan, heart_file
+):
+    chances = np.array([np.eye(8)[0], [0, 0, 0.99, 0, 0, 0, 0, 0.01]])
+    in_lad = (heart_scan[1].values == Label.LAD).astype(int)
+    monkeypatch.setattr(method, "first_look", lambda *given: chances[in_lad[*given[-1].T]])
+    monkeypatch.setattr(method, "second_look", lambda *given: 0 * given[-2])
+    assert not cacscore.score(heart_file).lesions
+
+
+def test_a_region_with_no_pixel_in_an_artery_stays_possible(monkeypatch, heart_scan, heart_file):
+    chances = np.array([np.eye(8)[0], [0, 0, 0.4, 0, 0, 0.6, 0, 0]])
+    in_lad = (heart_scan[1].values == Label.LAD).astype(int)
+    monkeypatch.setattr(method, "first_look", lambda *given: chances[in_lad[*given[-1].T]])
+    monkeypatch.setattr(method, "second_look", lambda *given: 0.95 * np.sign(given[-2]))
+    result = cacscore.score(heart_file)
+    assert result.total.agatston == 0
+    assert {each.confidence for each in result.review.possible_lesions} == {0.4}

@@ -7,3 +7,4 @@ def show_log(line_format: str = "%(message)s") -> None:
     handler.setFormatter(logging.Formatter(line_format))
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # A library may add a root handler, which would repeat each line.

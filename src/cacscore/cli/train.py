@@ -9,6 +9,7 @@ from cacscore.extras import needing_extra
 
 _OWN_OPTIONS = {
     "network": {"steps", "rate", "start", "from-scratch"},
+    "second-look": {"scans", "start"},
     "locator": {"steps"},
     "kurkure": {"classifier", "features"},
     "shahzad": {"features", "atlases"},
@@ -32,9 +33,10 @@ _OWN_OPTIONS = {
 @option(
     "--start",
     type=options.PATH,
-    help="network: the model to go on from. By default the shipped one.",
+    help="network, second-look: the model whose U-Net to take. By default the shipped one.",
 )
 @option("--from-scratch", is_flag=True, help="network: start from random weights.")
+@option("--scans", type=IntRange(min=1), help="second-look: how many to simulate. By default 2000.")
 @option("--classifier", help="kurkure: L1 to L8. By default L7.")
 @option(
     "--features", help="kurkure: S1 to S7 (the default). shahzad: paper or select (the default)."
@@ -54,6 +56,7 @@ def train(
     rate: float | None,
     start: Path | None,
     from_scratch: bool,
+    scans: int | None,
     classifier: str | None,
     features: str | None,
     atlases: int | None,
@@ -67,6 +70,7 @@ def train(
         "rate": rate,
         "start": start,
         "from-scratch": from_scratch or None,
+        "scans": scans,
         "classifier": classifier,
         "features": features,
         "atlases": atlases,
@@ -78,7 +82,7 @@ def train(
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
-    if out.is_dir() or (method in ("network", "locator") and out.suffix == ".safetensors"):
+    if out.is_dir() or (method not in ("kurkure", "shahzad") and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
@@ -98,6 +102,10 @@ def train(
             from cacscore.training.networks.train import train_heart_locator
 
             train_heart_locator(cases, out, steps=steps, seed=seed)
+        elif method == "second-look":
+            from cacscore.training.networks.train import train_only_second_look
+
+            train_only_second_look(cases, out, scans=scans, seed=seed, start=start)
         else:
             from cacscore.training.networks.train import train_network
 

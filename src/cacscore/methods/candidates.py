@@ -25,8 +25,11 @@ class Search:
         return slice_regions(bright, self.scan.grid, self.convention).moved_out_of(box)
 
     def standard_hu(self, box: Box) -> Array:
+        return self.standardised(self.scan.hu[box])
+
+    def standardised(self, hu: Array) -> Array:
         """HU, stretched so that the threshold lies at the 130 HU that models learnt."""
-        hu, threshold_hu = self.scan.hu[box], self.convention.threshold_hu
+        threshold_hu = self.convention.threshold_hu
         if threshold_hu == STANDARD_THRESHOLD_HU:
             return hu
         gain = (STANDARD_THRESHOLD_HU - _SOFT_TISSUE_HU) / (threshold_hu - _SOFT_TISSUE_HU)

@@ -12,7 +12,7 @@ from cacscore.scoring.convention import Convention
 from cacscore.scoring.regions import Regions, slice_regions, volume_regions
 
 REFERENCE_INCREMENT_MM = 3.0
-DOUBTFUL_BELOW = 0.75
+DOUBTFUL_BELOW = 0.8
 
 # All coronary labels form one structure, so a region shared by two vessels keeps one weight.
 _STRUCTURE_OF_LABEL = np.arange(max(Label) + 1, dtype=np.uint8)

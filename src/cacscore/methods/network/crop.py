@@ -8,9 +8,6 @@ from cacscore.resampling import apply_weights, gaussian_weights, overlap_weights
 from cacscore.scan import HU_WINDOW
 
 SPACING_MM = (3.0, 0.8, 0.8)
-# By the version of the model's format.
-_SHAPE_MULTIPLES = {1: (8, 32, 32), 2: (1, 4, 4)}
-_CEILINGS_HU = {1: HU_WINDOW[1], 2: 1000.0}
 _NEWEST = FORMAT_VERSIONS["calcium"]
 _BLUR_BELOW_PIXEL_MM, _BLUR_SIGMA_MM = 0.6, 0.22
 
@@ -19,7 +16,7 @@ def crop_grid(grid: Grid, box: Box, version: int = _NEWEST) -> Grid:
     """The network's grid, centred on a box of the scan."""
     step = np.divide(SPACING_MM, grid.spacing_mm)
     low, high = np.array([(side.start, side.stop - 1) for side in box]).T
-    multiple = _SHAPE_MULTIPLES[version]
+    multiple = (8, 32, 32) if version == 1 else (1, 4, 4)
     shape = np.ceil((high - low + 1) / step / multiple - 1e-3) * multiple
     first = (low + high - (shape - 1) * step) / 2
     # Landing on the scan's own slices spares 3 mm scans a blur between them.
@@ -50,7 +47,7 @@ def resample_hu(hu: Array, grid: Grid, crop: Grid, version: int = _NEWEST) -> Ar
         if axis and grid.spacing_mm[axis] < _BLUR_BELOW_PIXEL_MM:
             along = along @ gaussian_weights(_BLUR_SIGMA_MM / grid.spacing_mm[axis], size)
         weights.append(along)
-    floor, ceiling = HU_WINDOW[0], _CEILINGS_HU[version]
+    floor, ceiling = HU_WINDOW[0], HU_WINDOW[1] if version == 1 else 1000.0
 
     def above_floor(pixels: Array) -> Array:
         return np.asarray(

@@ -14,8 +14,8 @@ from cacscore.methods.network.crop import crop_grid, halved
 from cacscore.resampling import average_onto
 from cacscore.simulation.sites import Sites
 from cacscore.simulation.specimen import Specimen
+from cacscore.training.networks.calcium_network import CLASSES
 from cacscore.training.networks.labelled_scans import load_labelled_scan
-from cacscore.training.networks.unet import CalciumNetwork
 
 UNKNOWN, UNREAD = 254, 255
 HEART_ZONE, AORTA_ZONE, VALVE_ZONE, MITRAL_ZONE = 1, 6, 7, 8
@@ -72,9 +72,9 @@ def allowed_classes(assessed: frozenset[Label]) -> Array:
     classes[Label.DESCENDING_AORTA] = [Label.ASCENDING_AORTA]
     classes[Label.LM_LAD] = [Label.LM, Label.LAD]
     classes[Label.CORONARY] = [Label.LM, Label.LAD, Label.LCX, Label.RCA]
-    allowed = np.ones((max(Label) + 1, CalciumNetwork.CLASSES), bool)
+    allowed = np.ones((max(Label) + 1, CLASSES), bool)
     for label, own in classes.items():
-        allowed[label] = np.isin(range(CalciumNetwork.CLASSES), own)
+        allowed[label] = np.isin(range(CLASSES), own)
         if label in assessed:
             allowed[0, own] = False
     return allowed

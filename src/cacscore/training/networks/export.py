@@ -1,7 +1,7 @@
 """Turns a trained network into the ONNX file that scoring runs."""
 
+import base64
 import logging
-import math
 import tempfile
 import warnings
 from collections.abc import Iterable, Sequence
@@ -9,69 +9,53 @@ from pathlib import Path
 
 import onnx
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
 from cacscore.grid import Array
-from cacscore.inference import FORMAT_VERSIONS, import_runtime
+from cacscore.inference import FORMAT_VERSIONS, SECOND_LOOK_KEY, import_runtime
+from cacscore.methods.network.close_ups import MEASURES
 from cacscore.model_files import FORMAT_KEY
-from cacscore.training.networks.unet import CalciumNetwork, Locator, block_features
+from cacscore.training.networks.calcium_network import CalciumForScoring, CalciumNetwork
+from cacscore.training.networks.second_look import SecondLook
+from cacscore.training.networks.unet import Locator
 from cacscore.writers.atomic import write_atomically
 
-# Simulated lesions are plainer than real ones, so training leaves the network too wary of the
-# real. In held-out patients, half of those that it gave odds of 1 to 4 were true.
-CALCIUM_LOG_ODDS = math.log(4)
+# The shape of an input to trace with, and the axes that may have any size.
+_VOLUME, _ROWS = ((1, 1, 24, 96, 128), (2, 3, 4)), ((5, MEASURES), (0,))
 
 
 def export_locator(network: Locator, path: Path) -> None:
-    _write(_as_onnx(network, ["hu", "in_scan"], "maps"), "locator", path)
+    model = _as_onnx(network, ["hu", "in_scan"], "maps", *_VOLUME)
+    write_atomically(path, _encoded(model, "locator"))
 
 
-def export_calcium_network(network: CalciumNetwork, crops: Iterable[Array], path: Path) -> None:
+def export_first_look(network: CalciumNetwork, crops: Iterable[Array]) -> onnx.ModelProto:
     """`crops` show what range of values the 8-bit layers must hold."""
-    model = _as_onnx(CalciumForScoring(network), ["hu"], "calcium")
-    _write(_with_8_bit_depths(model, crops), "calcium", path)
+    model = _as_onnx(CalciumForScoring(network), ["hu"], "calcium", *_VOLUME)
+    return _with_8_bit_depths(model, crops)
 
 
-class CalciumForScoring(nn.Module):
-    """The calcium logits of one crop, with the top level as a batch of slices.
-
-    ONNX Runtime's 2-D convolutions are twice as fast as its 3-D ones.
-    """
-
-    def __init__(self, network: CalciumNetwork) -> None:
-        super().__init__()
-        self.network = network.cpu().eval()
-
-    def forward(self, hu: Tensor) -> Tensor:
-        network = self.network
-        top = block_features(hu[0].transpose(0, 1))
-        for block in network.encoder[0].children():
-            top = _in_slices(block, top)
-        below = network.from_below(top.transpose(0, 1)[None])[0].transpose(0, 1)
-        top = _in_slices(network.decoder[-1], functional.interpolate(below, scale_factor=2) + top)
-        weight, bias = (part[network.ZONES :] for part in network.head.parameters())
-        bias = torch.cat([bias[:1] - CALCIUM_LOG_ODDS, bias[1:]])
-        return functional.conv2d(top, weight[:, :, 0], bias).transpose(0, 1)[None]
+def write_calcium_model(first_look: onnx.ModelProto, second_look: SecondLook, path: Path) -> None:
+    second = _encoded(_as_onnx(second_look, ["measures"], "amendments", *_ROWS), "second-look")
+    held = {SECOND_LOOK_KEY: base64.b64encode(second).decode()}
+    write_atomically(path, _encoded(first_look, "calcium", **held))
 
 
-def _in_slices(block: nn.Module, slices: Tensor) -> Tensor:
-    weight, scale, shift = block.parameters()
-    mean, variance, _ = block.buffers()
-    filtered = functional.conv2d(slices, weight[:, :, 0], padding=1)
-    return functional.batch_norm(filtered, mean, variance, scale, shift).relu()
-
-
-def _as_onnx(network: nn.Module, inputs: Sequence[str], output: str) -> onnx.ModelProto:
-    any_size = dict.fromkeys((2, 3, 4), torch.export.Dim.DYNAMIC)
+def _as_onnx(
+    network: nn.Module,
+    inputs: Sequence[str],
+    output: str,
+    shape: tuple[int, ...],
+    free_axes: tuple[int, ...],
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.cpu().eval(),
-            tuple(torch.zeros(1, 1, 24, 96, 128) for _ in inputs),
+            tuple(torch.zeros(shape) for _ in inputs),
             input_names=inputs,
             output_names=[output],
-            dynamic_shapes=[any_size for _ in inputs],
+            dynamic_shapes=[dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC) for _ in inputs],
             verbose=False,
         )
     assert program is not None
@@ -114,11 +98,11 @@ def _with_8_bit_depths(model: onnx.ModelProto, crops: Iterable[Array]) -> onnx.M
         return onnx.load(Path(folder) / "model.onnx")
 
 
-def _write(model: onnx.ModelProto, kind: str, path: Path) -> None:
+def _encoded(model: onnx.ModelProto, kind: str, **metadata: str) -> bytes:
     graph = model.graph
     # The exporter notes the source path of every layer, which is nobody else's business.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-    onnx.helper.set_model_props(model, {FORMAT_KEY: f"{kind}/{FORMAT_VERSIONS[kind]}"})
-    write_atomically(path, model.SerializeToString())
+    onnx.helper.set_model_props(model, {FORMAT_KEY: f"{kind}/{FORMAT_VERSIONS[kind]}", **metadata})
+    return bytes(model.SerializeToString())

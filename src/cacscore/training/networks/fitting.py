@@ -1,9 +1,10 @@
-"""The optimisation loop that both networks share."""
+"""The optimisation loop that the networks share."""
 
 import logging
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -14,7 +15,9 @@ from cacscore.grid import Array
 from cacscore.writers.atomic import write_atomically
 
 logger = logging.getLogger(__name__)
-_REPORT_EVERY_STEPS = 50
+_REPORT_EVERY_S = 30
+
+Trained = TypeVar("Trained", bound=nn.Module)
 
 
 def best_device() -> torch.device:
@@ -28,20 +31,22 @@ def as_batch(arrays: Sequence[Array], device: torch.device) -> Tensor:
 
 
 def fit(
-    network: nn.Module,
+    network: Trained,
     next_loss: Callable[[], Tensor],
     *,
     steps: int,
     rate: float,
-    checkpoint: Path | None = None,
+    weight_decay: float = 0.05,
+    checkpoint: Callable[[Trained], None] | None = None,
 ) -> None:
-    """The weights are kept in `checkpoint` on the way, so that a broken run is not lost."""
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05)
+    """`checkpoint` is handed the network on the way, so that a broken run is not lost."""
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=weight_decay)
     warm_up = max(steps // 30, 1)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, 1, 2 * (1 - step / steps))
     )
-    losses, started = [], time.monotonic()
+    losses: list[float] = []
+    started = reported = time.monotonic()
     for step in range(1, steps + 1):
         optimiser.zero_grad()
         loss = next_loss()
@@ -50,14 +55,14 @@ def fit(
         optimiser.step()
         schedule.step()
         losses.append(loss.item())
-        if step % _REPORT_EVERY_STEPS == 0 or step == steps:
-            minutes_left = (time.monotonic() - started) / step * (steps - step) / 60
-            recent = np.mean(losses[-_REPORT_EVERY_STEPS:])
+        if (now := time.monotonic()) - reported > _REPORT_EVERY_S or step == steps:
+            minutes_left, recent = (now - started) / step * (steps - step) / 60, np.mean(losses)
             logger.info(
                 "step %d of %d, loss %.4f, %.0f min left", step, steps, recent, minutes_left
             )
+            losses, reported = [], now
             if checkpoint:
-                save_weights(network, checkpoint)
+                checkpoint(network)
     network.eval()
 
 

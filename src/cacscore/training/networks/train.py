@@ -1,69 +1,80 @@
-"""Trains either network from a data set to a file."""
+"""Trains each network from a data set to a file."""
 
+import logging
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import safetensors.torch
+import onnx
 import torch
-from torch.nn import functional
 
+from cacscore.cores import usable_cores
 from cacscore.datasets.cases import Case
+from cacscore.errors import UsageError
+from cacscore.grid import Array
+from cacscore.inference import load_network
 from cacscore.model_files import MODELS
-from cacscore.readers.damage import refusing_damage
-from cacscore.training.networks.calcium import sample_crops, train_calcium_network
-from cacscore.training.networks.export import (
-    CALCIUM_LOG_ODDS,
-    export_calcium_network,
-    export_locator,
-)
+from cacscore.training.networks.calcium import SMALL_CROP, train_calcium_network
+from cacscore.training.networks.calcium_cases import CalciumCase, prepare
+from cacscore.training.networks.calcium_network import CalciumNetwork
+from cacscore.training.networks.calcium_samples import draw_sample
+from cacscore.training.networks.export import export_first_look, export_locator, write_calcium_model
 from cacscore.training.networks.fitting import save_weights
 from cacscore.training.networks.locator import train_locator
-from cacscore.training.networks.unet import CalciumNetwork, Locator
+from cacscore.training.networks.sampling import drawn
+from cacscore.training.networks.second_look import SecondLook, train_second_look
+from cacscore.training.networks.unet import Locator
+from cacscore.training.networks.weights import load_looks, save_looks
 
-_STEM = "encoder.0.0.0.weight"
-
-
-def load_weights(network: CalciumNetwork, path: Path) -> None:
-    with refusing_damage(str(path)):
-        weights = safetensors.torch.load_file(path)
-        # Format 1 lacks the last feature, and was exported with its odds as they were.
-        if weights[_STEM].shape[1] == 3:
-            weights[_STEM] = functional.pad(weights[_STEM], (0, 0, 0, 0, 0, 0, 0, 1))
-            weights["head.bias"][network.ZONES] += CALCIUM_LOG_ODDS
-        network.load_state_dict(weights)
+logger = logging.getLogger(__name__)
+_CALIBRATION_CROPS = 24
 
 
 def train_network(
     cases: Sequence[Case],
     out: Path,
     *,
-    steps: int | None,
-    rate: float | None,
-    seed: int,
-    start: Path | None,
-    from_scratch: bool,
+    steps: int | None = None,
+    rate: float | None = None,
+    seed: int = 0,
+    start: Path | None = None,
+    from_scratch: bool = False,
 ) -> None:
+    """Trains the U-Net, and keeps the second look of the model that it goes on from."""
     torch.manual_seed(seed)
-    network = CalciumNetwork()
-    if not from_scratch:
-        load_weights(network, (start or MODELS / "calcium").with_suffix(".safetensors"))
-    default_steps, default_rate = (6100, 3e-3) if from_scratch else (500, 2e-4)
-    checkpoint = out.with_suffix(".partial.safetensors")
-    if steps == 0:
-        crops = sample_crops(cases)
-    else:
-        crops = train_calcium_network(
+    network, second_look = (CalciumNetwork(), SecondLook()) if from_scratch else load_looks(start)
+    prepared, unfinished = list(map(prepare, cases)), out.with_suffix(".partial.safetensors")
+    if steps != 0:
+        default_steps, default_rate = (6100, 3e-3) if from_scratch else (500, 2e-4)
+        train_calcium_network(
             network,
-            cases,
+            prepared,
             steps=steps or default_steps,
             rate=rate or default_rate,
             seed=seed,
             trained=not from_scratch,
-            checkpoint=checkpoint,
+            checkpoint=partial(save_looks, second=second_look, model=unfinished),
         )
-    export_calcium_network(network, crops, out)
-    save_weights(network, out.with_suffix(".safetensors"))
-    checkpoint.unlink(missing_ok=True)
+    write_calcium_model(export_first_look(network, _calibration_crops(prepared)), second_look, out)
+    save_looks(network, second_look, out)
+    unfinished.unlink(missing_ok=True)
+    if not second_look.amends:
+        logger.warning("%s has no second look. Add one with --method second-look", out)
+
+
+def train_only_second_look(
+    cases: Sequence[Case], out: Path, *, scans: int | None, seed: int, start: Path | None
+) -> None:
+    """Keeps the exported U-Net as it is, since another export would round it differently."""
+    start = start or MODELS / "calcium.onnx"
+    if load_network("calcium", start).version == 1:
+        raise UsageError(f"{start} is of format 1. First export it anew, with --steps 0")
+    network, first_look = load_looks(start)[0], onnx.load(start, "protobuf")
+    torch.manual_seed(seed)
+    prepared = list(map(prepare, cases))
+    second_look = train_second_look(prepared, start, scans=scans or 2000, seed=seed)
+    write_calcium_model(first_look, second_look, out)
+    save_looks(network, second_look, out)
 
 
 def train_heart_locator(cases: Sequence[Case], out: Path, *, steps: int | None, seed: int) -> None:
@@ -72,3 +83,9 @@ def train_heart_locator(cases: Sequence[Case], out: Path, *, steps: int | None, 
     train_locator(network, cases, steps=steps or 4500, seed=seed)
     save_weights(network, out.with_suffix(".safetensors"))
     export_locator(network, out)
+
+
+def _calibration_crops(cases: Sequence[CalciumCase]) -> list[Array]:
+    draw = partial(draw_sample, shape=SMALL_CROP)
+    samples = drawn(cases, draw, count=_CALIBRATION_CROPS, seed=0, workers=usable_cores())
+    return [sample.hu for sample in samples]

@@ -1,0 +1,26 @@
+"""Amends the first look's chances in noisy surroundings, by a close look at each candidate."""
+
+import numpy as np
+
+from cacscore.grid import Array
+from cacscore.inference import Network
+from cacscore.methods.candidates import Search
+from cacscore.methods.network.close_ups import CORONARY_ODDS, FINE_NOISE, measure_closely
+from cacscore.scoring.regions import Regions
+
+LOOK_ABOVE = 0.02
+# Where there is little noise, what it turns down is as often faint, smeared calcium.
+_QUIET_HU, _NOISY_HU = 11.0, 14.0
+
+
+def second_look(
+    network: Network, search: Search, regions: Regions, coronary: Array, other: Array
+) -> Array:
+    """Each region's chance of being coronary."""
+    amended, chosen = coronary.copy(), coronary > LOOK_ABOVE
+    if chosen.any():
+        measures = measure_closely(search, regions.select(chosen), coronary[chosen], other[chosen])
+        trust = np.interp(np.exp(measures[:, FINE_NOISE]), (_QUIET_HU, _NOISY_HU), (0, 1))
+        log_odds = measures[:, CORONARY_ODDS] + trust * network.run_batch(measures=measures)
+        amended[chosen] = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return amended

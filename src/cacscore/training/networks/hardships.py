@@ -1,0 +1,68 @@
+"""What training adds to a scan, and how it spoils it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cacscore.labels import Label
+from cacscore.scan import HU_WINDOW
+from cacscore.simulation import acquisition, sites
+from cacscore.simulation.calcium import random_calcium
+from cacscore.simulation.painting import Solid
+from cacscore.simulation.specimen import Specimen
+from cacscore.training.networks.calcium_cases import CalciumCase
+
+_MEAN_COUNTS = {
+    sites.speck: 6,
+    sites.heavy_disease: 0.25,
+    sites.at_an_ostium: 0.6,
+    sites.on_the_mitral_annulus: 0.4,
+    sites.on_the_aortic_valve: 0.3,
+    sites.on_the_pericardium: 0.6,
+    sites.in_a_node: 0.8,
+    sites.lead: 0.08,
+}
+_MAX_ADDED_NOISE_HU, _MAX_NOISE_HU = 52.0, 68.0
+_SOFT_TISSUE_HU = 50
+
+
+def fade(rng: np.random.Generator, specimen: Specimen) -> Specimen:
+    """Faint real lesions are the rarest samples, and the easiest to lose."""
+    loss = rng.uniform(0, 0.45) * (rng.random() < 0.4)
+    return replace(
+        specimen,
+        hu=specimen.hu - loss * np.maximum(specimen.hu - _SOFT_TISSUE_HU, 0),
+        excess_hu=specimen.excess_hu * (1 - loss),
+    )
+
+
+def draw_solids(rng: np.random.Generator, places: sites.Sites) -> list[Solid]:
+    solids = random_calcium(rng, places.tracing)
+    for draw, mean_count in _MEAN_COUNTS.items():
+        for _ in range(rng.poisson(mean_count)):
+            solids += draw(rng, places)
+    # A lead is taught as no calcium. A real stent stays untaught, for the hardware rules to find.
+    return [
+        replace(solid, label=None) if solid.label == Label.HARDWARE else solid for solid in solids
+    ]
+
+
+def degrade(rng: np.random.Generator, specimen: Specimen, case: CalciumCase) -> Specimen:
+    noise_hu = case.noise_hu
+    if rng.random() < 0.4:
+        specimen = acquisition.smeared(rng, specimen, rng.uniform(2, 12))
+    if rng.random() < 0.15 and specimen.grid.increment_mm < 4:
+        specimen = acquisition.in_slices_of(specimen, rng.uniform(4, 5.5))
+    amount = rng.uniform(0.2, 1.5)
+    if rng.random() < 0.3 and noise_hu * (1 + amount / 2) < _MAX_NOISE_HU:
+        specimen, noise_hu = acquisition.sharpened(specimen, amount), noise_hu * (1 + amount / 2)
+    if rng.random() < 0.55:
+        grain_mm = rng.uniform(0.25, 0.75)
+        streak_mm = grain_mm * (rng.uniform(1.2, 2.5) if rng.random() < 0.2 else 1)
+        room_hu = np.sqrt(max(_MAX_NOISE_HU**2 - noise_hu**2, 0))
+        sd_hu = min(room_hu, _MAX_ADDED_NOISE_HU) * rng.random()
+        specimen = acquisition.with_noise(rng, specimen, sd_hu, (grain_mm, streak_mm))
+    # The network must manage without the true peak, and must not learn that it is never there.
+    if rng.random() < (0.6 if case.clipped else 0.1):
+        specimen = replace(specimen, hu=np.minimum(specimen.hu, HU_WINDOW[1]))
+    return specimen

@@ -1,0 +1,45 @@
+"""The weights file beside a calcium model, which training goes on from."""
+
+from pathlib import Path
+
+import safetensors.torch
+from torch import nn
+from torch.nn import functional
+
+from cacscore.model_files import MODELS
+from cacscore.readers.damage import refusing_damage
+from cacscore.training.networks.calcium_network import (
+    CALCIUM_LOG_ODDS,
+    ZONES,
+    CalciumNetwork,
+)
+from cacscore.training.networks.fitting import save_weights
+from cacscore.training.networks.second_look import SecondLook
+
+_SHIPPED = MODELS / "calcium.safetensors"
+_STEM = "encoder.0.0.0.weight"
+
+
+def save_looks(first: CalciumNetwork, second: SecondLook, model: Path) -> None:
+    save_weights(_together(first, second), model.with_suffix(".safetensors"))
+
+
+def load_looks(model: Path | None) -> tuple[CalciumNetwork, SecondLook]:
+    """By default the shipped ones. With a U-Net alone, the second look amends nothing."""
+    path = (model or _SHIPPED).with_suffix(".safetensors")
+    first, second = CalciumNetwork(), SecondLook()
+    with refusing_damage(str(path)):
+        weights = safetensors.torch.load_file(path)
+        if any(name.startswith("second.") for name in weights):
+            _together(first, second).load_state_dict(weights)
+        else:
+            # Format 1 lacks the last feature, and was exported with its odds as they were.
+            if weights[_STEM].shape[1] == 3:
+                weights[_STEM] = functional.pad(weights[_STEM], (0, 0, 0, 0, 0, 0, 0, 1))
+                weights["head.bias"][ZONES] += CALCIUM_LOG_ODDS
+            first.load_state_dict(weights)
+    return first.eval(), second.eval()
+
+
+def _together(first: CalciumNetwork, second: SecondLook) -> nn.Module:
+    return nn.ModuleDict({"first": first, "second": second})
