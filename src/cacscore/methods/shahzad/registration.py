@@ -152,7 +152,8 @@ def register(fixed: HeartImage, moving: HeartImage) -> Warp:
 
 
 def _itk_image(values: Array, buffer: Any) -> Any:
-    image = buffer.GetImageFromArray(np.ascontiguousarray(values))
+    # A view keeps its array alive. To make a copy, ITK would load half a second of modules.
+    image = buffer.GetImageViewFromArray(np.ascontiguousarray(values))
     image.SetSpacing([VOXEL_MM] * 3)
     image.SetOrigin(cube_points_mm()[0, 0, 0, ::-1].tolist())
     return image
