@@ -128,8 +128,10 @@ def test_a_second_look_is_trained_on_an_unchanged_first(
     tmp_path, synthetic_data, heart_file, heart_result
 ):
     out = tmp_path / "model.onnx"
-    options = ["--method", "second-look", "--scans", 30, "--start", FORMAT_2]
-    done = cli("train", synthetic_data, "-o", out, *options)
+    command = ["train", synthetic_data, "-o", out, "--method", "second-look", "--scans", 30]
+    done = cli(*command)  # It would put the shipped U-Net in the place of the user's.
+    assert (done.returncode, "needs --start" in done.stderr) == (2, True)
+    done = cli(*command, "--start", FORMAT_2)
     assert done.returncode == 0, done.stderr
     assert torch.equal(first_look_of(out).head.weight, first_look_of(FORMAT_2).head.weight)
     hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)

@@ -49,6 +49,16 @@ def test_faint_lesions_count_only_beside_a_sure_one(
     assert {each.location for each in result.review.possible_lesions} == {"LAD", "RCA"} - counted
 
 
+@pytest.mark.parametrize(
+    ("rca", "doubtful", "possible"), [(0.82, 0, 0), (0.78, 1, 0), (0.32, 0, 1), (0.28, 0, 0)]
+)
+def test_which_lesions_are_marked(monkeypatch, heart_scan, heart_file, rca, doubtful, possible):
+    believe(monkeypatch, heart_scan[1], LAD=0.99, RCA=rca)
+    result = cacscore.score(heart_file)
+    assert any("low confidence" in each.doubts for each in result.lesions) == doubtful
+    assert bool(result.review.possible_lesions) == possible
+
+
 @pytest.mark.usefixtures("unsure_of_the_rca")
 def test_a_zero_with_near_misses_does_not_look_normal(tmp_path, heart_file, heart_result):
     result = cacscore.score(heart_file, tmp_path)

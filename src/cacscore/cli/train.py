@@ -33,7 +33,8 @@ _OWN_OPTIONS = {
 @option(
     "--start",
     type=options.PATH,
-    help="network, second-look: the model whose U-Net to take. By default the shipped one.",
+    help="network: the model to go on from, by default the shipped one. second-look: the model "
+    "whose U-Net to keep.",
 )
 @option("--from-scratch", is_flag=True, help="network: start from random weights.")
 @option("--scans", type=IntRange(min=1), help="second-look: how many to simulate. By default 2000.")
@@ -80,6 +81,8 @@ def train(
         - _OWN_OPTIONS[method]
     ):
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
+    if method == "second-look" and (not start or start.suffix == ".safetensors"):
+        raise UsageError("--method second-look needs --start MODEL.onnx, whose U-Net it keeps")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
     if out.is_dir() or (method not in ("kurkure", "shahzad") and out.suffix == ".safetensors"):
@@ -105,6 +108,7 @@ def train(
         elif method == "second-look":
             from cacscore.training.networks.train import train_only_second_look
 
+            assert start
             train_only_second_look(cases, out, scans=scans, seed=seed, start=start)
         else:
             from cacscore.training.networks.train import train_network

@@ -13,8 +13,9 @@ from cacscore.evaluation.statistics import bootstrap
 from cacscore.evaluation.stress.conditions import CONDITIONS
 from cacscore.evaluation.stress.trials import Trial
 from cacscore.grouping import group_by
+from cacscore.scoring.measure import DOUBTFUL_BELOW
 
-_CONFIDENCE_BOUNDS = (0.25, 0.5, 0.75, 0.9)
+_CONFIDENCE_BOUNDS = (0.5, DOUBTFUL_BELOW, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """Measures of each candidate in the scan's own pixels, the same in training and in scoring.
 
-They tell calcium from noise and from the ringing of a sharp kernel. In cross-validation they did
-so better than a convolutional network on the same views, which learnt its patients by heart.
+They tell calcium from noise and from the ringing of a sharp kernel. A convolutional network on the
+same views would learn a few dozen patients by heart.
 """
 
 import numpy as np

@@ -68,7 +68,7 @@ def _verdicts(
     both = by_pixel + by_region[regions.ids]
     vessels = Label.LM + both[:, VESSEL_CLASSES].argmax(axis=1)
     beside = Label.ASCENDING_AORTA + both[:, OTHER_CALCIUM_CLASSES].argmax(axis=1)
-    in_artery = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1) < 0.5
+    in_artery = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1) < 1 - _CORONARY_ABOVE
     no_vessel = by_region.copy()
     no_vessel[:, VESSEL_CLASSES] = 0
     others = no_vessel.argmax(axis=1)[regions.ids]

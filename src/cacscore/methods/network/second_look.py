@@ -22,5 +22,7 @@ def second_look(
         measures = measure_closely(search, regions.select(chosen), coronary[chosen], other[chosen])
         trust = np.interp(np.exp(measures[:, FINE_NOISE]), (_QUIET_HU, _NOISY_HU), (0, 1))
         log_odds = measures[:, CORONARY_ODDS] + trust * network.run_batch(measures=measures)
+        # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
+        log_odds = np.minimum(log_odds, log_odds / (1 + trust))
         amended[chosen] = 0.5 + 0.5 * np.tanh(log_odds / 2)
     return amended

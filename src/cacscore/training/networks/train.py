@@ -13,7 +13,6 @@ from cacscore.datasets.cases import Case
 from cacscore.errors import UsageError
 from cacscore.grid import Array
 from cacscore.inference import load_network
-from cacscore.model_files import MODELS
 from cacscore.training.networks.calcium import SMALL_CROP, train_calcium_network
 from cacscore.training.networks.calcium_cases import CalciumCase, prepare
 from cacscore.training.networks.calcium_network import CalciumNetwork
@@ -59,14 +58,13 @@ def train_network(
     save_looks(network, second_look, out)
     unfinished.unlink(missing_ok=True)
     if not second_look.amends:
-        logger.warning("%s has no second look. Add one with --method second-look", out)
+        logger.warning("It has no second look. Add one with --method second-look --start %s", out)
 
 
 def train_only_second_look(
-    cases: Sequence[Case], out: Path, *, scans: int | None, seed: int, start: Path | None
+    cases: Sequence[Case], out: Path, *, scans: int | None, seed: int, start: Path
 ) -> None:
     """Keeps the exported U-Net as it is, since another export would round it differently."""
-    start = start or MODELS / "calcium.onnx"
     if load_network("calcium", start).version == 1:
         raise UsageError(f"{start} is of format 1. First export it anew, with --steps 0")
     network, first_look = load_looks(start)[0], onnx.load(start, "protobuf")
