@@ -86,6 +86,8 @@ def places(heart_scan):
 )
 @given(seed=st.integers(0, 999))
 def test_each_thing_lies_on_the_arteries_or_clear_of_them(places, draw, least_mm, most_mm, seed):
-    points_mm = np.vstack([solid.points_mm for solid in draw(np.random.default_rng(seed), places)])
+    solids = draw(np.random.default_rng(seed), places)
+    assert 1 <= len(solids) <= (3 if draw is sites.heavy_disease else 1)
+    points_mm = np.vstack([solid.points_mm for solid in solids])
     distances_mm, _ = KDTree(places.tracing.coronary_points).query(points_mm[::20])
     assert least_mm <= distances_mm.min() <= distances_mm.max() <= most_mm

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cacscore.cores import usable_cores
 from cacscore.grid import Array
@@ -57,6 +58,10 @@ class Network:
         """Inputs are `[z, y, x]` and outputs `[channel, z, y, x]`."""
         batch = {name: volume[None, None] for name, volume in volumes.items()}
         return [maps[0] for maps in self._session.run(outputs, batch)]
+
+
+def probability(log_odds: ArrayLike) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(np.divide(log_odds, 2)))
 
 
 def load_network(kind: str, path: Path | None = None) -> Network:

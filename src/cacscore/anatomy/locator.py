@@ -10,7 +10,7 @@ from cacscore.anatomy.locator_io import (
     Output,
 )
 from cacscore.grid import Array, Grid, bounding_box
-from cacscore.inference import Network, load_network
+from cacscore.inference import Network, load_network, probability
 from cacscore.morphology import dilate
 from cacscore.resampling import average_onto
 from cacscore.scan import HU_WINDOW, Scan
@@ -54,8 +54,8 @@ def locate_in_overview(hu: Array, grid: Grid) -> Heart | None:
             _vote(voxels[:, 0], -inside[Output.TO_BOTTOM]),
             _vote(voxels[:, 0], inside[Output.TO_TOP]),
         ),
-        confidence=_probability(float(np.median(inside[Output.HEART]))),
-        misorientation=_probability(inside[Output.UPSIDE_DOWN :].mean(axis=1).max()),
+        confidence=float(probability(float(np.median(inside[Output.HEART])))),
+        misorientation=float(probability(inside[Output.UPSIDE_DOWN :].mean(axis=1).max())),
     )
 
 
@@ -74,7 +74,3 @@ def _vote(slices: Array, offsets: Array) -> float:
     """Each heart voxel points at a slice. Those nearest to it see it best."""
     votes = slices + offsets * OFFSET_UNIT_MM / LOCATOR_SPACING_MM[0]
     return float(np.average(votes, weights=1 / (1 + offsets**2) ** 2))
-
-
-def _probability(logit: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(logit / 2))

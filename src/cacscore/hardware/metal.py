@@ -35,9 +35,11 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
     inside, deep, on_arteries = map(regions.mean, heart.contains(masks, regions.voxels, scan.grid))
     # Bone beside the heart is neither in it nor metal.
     wanted = (inside > 0.5) & (deep > 0) | (regions.mean(regions.read(values) > 0) > 0.5)
-    kept, findings = regions.select(wanted), []
-    for region, rows in zip(np.flatnonzero(wanted), kept.members(), strict=True):
-        voxels = kept.voxels[rows]
+    findings = []
+    for region, rows in enumerate(regions.members()):
+        if not wanted[region]:
+            continue
+        voxels = regions.voxels[rows]
         shape = measure_shape(voxels, scan.hu[*voxels.T].astype(np.float32), scan.grid)
         own = values[*voxels.T]
         # A method may take a lead for a calcified artery, so its word alone does not decide.

@@ -10,7 +10,7 @@ from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
 from cacscore.scoring.regions import Regions, slice_regions
 
 # Tube voltage changes the HU of calcium, and hardly that of blood, muscle and fat.
-_SOFT_TISSUE_HU = 50.0
+SOFT_TISSUE_HU = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,5 +32,5 @@ class Search:
         threshold_hu = self.convention.threshold_hu
         if threshold_hu == STANDARD_THRESHOLD_HU:
             return hu
-        gain = (STANDARD_THRESHOLD_HU - _SOFT_TISSUE_HU) / (threshold_hu - _SOFT_TISSUE_HU)
-        return hu + np.maximum(hu - np.float32(_SOFT_TISSUE_HU), 0) * (gain - 1)
+        gain = (STANDARD_THRESHOLD_HU - SOFT_TISSUE_HU) / (threshold_hu - SOFT_TISSUE_HU)
+        return hu + np.maximum(hu - np.float32(SOFT_TISSUE_HU), 0) * (gain - 1)

@@ -42,8 +42,8 @@ def _measure(search: Search, regions: Regions, coronary: Array, other: Array) ->
         0.3 + (np.abs(detail) * soft).sum((1, 2, 3)) / (1 + soft.sum((1, 2, 3)))
         for detail in (tissue - smooth, smooth - smoother)
     ]
-    pixel_hu = search.standardised(regions.read(search.scan.hu))
-    peak = pixel_hu[regions.argmax(pixel_hu)] / STANDARD_THRESHOLD_HU
+    peak_hu = search.scan.hu[*regions.brightest(search.scan.hu).T]
+    peak = search.standardised(peak_hu) / STANDARD_THRESHOLD_HU
     beside_hu = smooth[:, ::2, _CORE].max(axis=2)
     levels_hu = [beside_hu.min(axis=1), beside_hu.max(axis=1)]
     levels_hu += [

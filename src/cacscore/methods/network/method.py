@@ -11,12 +11,11 @@ from cacscore.inference import load_network
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
-from cacscore.methods.network.second_look import second_look
+from cacscore.methods.network.second_look import LOOK_ABOVE, second_look
 from cacscore.methods.verdicts import make_labels
 from cacscore.scan import Scan
 from cacscore.scoring.regions import Regions, joined_across_slices
 
-_SURELY_NOT_CALCIUM = 0.98
 _POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.3, 0.5
 # A faint spot that stands alone is far less often calcium. Format 1 had no such rule.
 _FIRST_LESION_ABOVE = 0.8
@@ -33,12 +32,12 @@ class NetworkMethod:
         regions = search.candidates(box)
         by_pixel = first_look(network, search, box, regions.voxels)
         # Nearly all candidates are bone, which needs no more work.
-        wanted = regions.sum(by_pixel[:, 0] < _SURELY_NOT_CALCIUM) > 0
+        wanted = regions.sum(by_pixel[:, 0] < 1 - LOOK_ABOVE) > 0
         by_pixel, regions = by_pixel[wanted[regions.ids]], regions.select(wanted)
         by_region = regions.mean(by_pixel)
         coronary = by_region[:, VESSEL_CLASSES].sum(axis=1)
+        other = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1)
         if network.second_look:
-            other = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1)
             amended = second_look(
                 network.second_look, search, regions, coronary, regions.mean(other)
             )
@@ -49,7 +48,7 @@ class NetworkMethod:
             coronary = amended
         any_is_sure = network.version == 1 or (coronary > _FIRST_LESION_ABOVE).any()
         counted = (coronary > _CORONARY_ABOVE) & any_is_sure
-        verdicts, vessels = _verdicts(regions, by_pixel, by_region, counted)
+        verdicts, vessels = _verdicts(regions, by_pixel, by_region, other, counted)
         if heart:
             behind = _descending(regions, heart, grid)[regions.ids]
             verdicts[(verdicts == Label.ASCENDING_AORTA) & behind] = Label.DESCENDING_AORTA
@@ -59,7 +58,7 @@ class NetworkMethod:
 
 
 def _verdicts(
-    regions: Regions, by_pixel: Array, by_region: Array, counted: Array
+    regions: Regions, by_pixel: Array, by_region: Array, other: Array, counted: Array
 ) -> tuple[Array, Array]:
     """Each pixel's class, and its likeliest vessel.
 
@@ -68,11 +67,12 @@ def _verdicts(
     both = by_pixel + by_region[regions.ids]
     vessels = Label.LM + both[:, VESSEL_CLASSES].argmax(axis=1)
     beside = Label.ASCENDING_AORTA + both[:, OTHER_CALCIUM_CLASSES].argmax(axis=1)
-    in_artery = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1) < 1 - _CORONARY_ABOVE
+    in_artery = other < 1 - _CORONARY_ABOVE
     no_vessel = by_region.copy()
     no_vessel[:, VESSEL_CLASSES] = 0
-    others = no_vessel.argmax(axis=1)[regions.ids]
-    return np.where(counted[regions.ids], np.where(in_artery, vessels, beside), others), vessels
+    not_counted = no_vessel.argmax(axis=1)[regions.ids]
+    divided = np.where(in_artery, vessels, beside)
+    return np.where(counted[regions.ids], divided, not_counted), vessels
 
 
 def _possible(

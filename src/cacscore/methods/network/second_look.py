@@ -3,13 +3,13 @@
 import numpy as np
 
 from cacscore.grid import Array
-from cacscore.inference import Network
+from cacscore.inference import Network, probability
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.close_ups import CORONARY_ODDS, FINE_NOISE, measure_closely
 from cacscore.scoring.regions import Regions
 
 LOOK_ABOVE = 0.02
-# Where there is little noise, what it turns down is as often faint, smeared calcium.
+# Where there is little noise, it would turn down faint, smeared calcium too.
 _QUIET_HU, _NOISY_HU = 11.0, 14.0
 
 
@@ -24,5 +24,5 @@ def second_look(
         log_odds = measures[:, CORONARY_ODDS] + trust * network.run_batch(measures=measures)
         # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
         log_odds = np.minimum(log_odds, log_odds / (1 + trust))
-        amended[chosen] = 0.5 + 0.5 * np.tanh(log_odds / 2)
+        amended[chosen] = probability(log_odds)
     return amended

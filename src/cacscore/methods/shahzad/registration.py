@@ -152,7 +152,7 @@ def register(fixed: HeartImage, moving: HeartImage) -> Warp:
 
 
 def _itk_image(values: Array, buffer: Any) -> Any:
-    # A view keeps its array alive. To make a copy, ITK would load half a second of modules.
+    # A view keeps its array alive. To make a copy, ITK would first load its filters.
     image = buffer.GetImageViewFromArray(np.ascontiguousarray(values))
     image.SetSpacing([VOXEL_MM] * 3)
     image.SetOrigin(cube_points_mm()[0, 0, 0, ::-1].tolist())

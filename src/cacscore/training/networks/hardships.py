@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cacscore.labels import Label
+from cacscore.methods.candidates import SOFT_TISSUE_HU
 from cacscore.scan import HU_WINDOW
 from cacscore.simulation import acquisition, sites
 from cacscore.simulation.calcium import random_calcium
@@ -23,7 +24,6 @@ _MEAN_COUNTS = {
     sites.lead: 0.08,
 }
 _MAX_ADDED_NOISE_HU, _MAX_NOISE_HU = 52.0, 68.0
-_SOFT_TISSUE_HU = 50
 
 
 def fade(rng: np.random.Generator, specimen: Specimen) -> Specimen:
@@ -31,7 +31,7 @@ def fade(rng: np.random.Generator, specimen: Specimen) -> Specimen:
     loss = rng.uniform(0, 0.45) * (rng.random() < 0.4)
     return replace(
         specimen,
-        hu=specimen.hu - loss * np.maximum(specimen.hu - _SOFT_TISSUE_HU, 0),
+        hu=specimen.hu - loss * np.maximum(specimen.hu - SOFT_TISSUE_HU, 0),
         excess_hu=specimen.excess_hu * (1 - loss),
     )
 

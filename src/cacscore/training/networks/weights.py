@@ -25,7 +25,7 @@ def save_looks(first: CalciumNetwork, second: SecondLook, model: Path) -> None:
 
 
 def load_looks(model: Path | None) -> tuple[CalciumNetwork, SecondLook]:
-    """By default the shipped ones. With a U-Net alone, the second look amends nothing."""
+    """By default the shipped ones. A U-Net alone gets an untrained second look."""
     path = (model or _SHIPPED).with_suffix(".safetensors")
     first, second = CalciumNetwork(), SecondLook()
     with refusing_damage(str(path)):
