@@ -321,3 +321,53 @@ def test_an_id_names_the_scan_also_where_the_paths_are_headed_scan(tmp_path, hea
     (tmp_path / "list.csv").write_text(f"scan,id\n{heart_file},P1\n")
     table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", series=1, outputs="json")
     assert (table.scan[0], table.status[0]) == ("P1", "scored")
+
+
+def test_patients_with_one_dummy_id_and_study_uid_each_get_a_row(tmp_path):
+    scan = small_scan((4, 8, 8))
+    save(slices_of(scan, PatientSex="M"), tmp_path / "a")
+    save(slices_of(scan, PatientSex="F"), tmp_path / "b")
+    save(slices_of(scan, PatientSex="F", StudyDate="20240202"), tmp_path / "c")
+    for name, age in (("d", "071Y"), ("e", "048Y")):
+        save(slices_of(scan, PatientAge=age, StudyInstanceUID=None), tmp_path / "flat", name + "{}")
+    entries = discover(tmp_path, TEMPLATE, tmp_path / "out")
+    assert {entry.name: len(entry.job.files) for entry in entries} == dict.fromkeys(
+        ("a", "b", "c", "flat/d0", "flat/e0"), 4
+    )
+    assert len({entry.key for entry in entries}) == 5
+
+
+def test_no_patient_goes_missing_unseen(tmp_path, caplog):
+    root = tmp_path / "in"
+    for name in ("a/1.dcm", "a/2.dcm", "b/ct.tar", "c/ct.hdr", "c/ct.img", "d/ct.npy", "notes.txt"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    for name in ("e", "f.nii.gz"):
+        (root / name).symlink_to(tmp_path / "unmounted")
+    table = cacscore.batch(root, tmp_path / "out", workers=1)
+    assert table.scan.tolist() == ["a", "b/ct.tar", "c/ct.hdr", "e", "f.nii.gz"]
+    assert set(table.status) == {"refused"}
+    assert [each for each in caplog.messages if "no row" in each] == [
+        f"{root / 'd'} holds no scan that can be read, and has no row"
+    ]
+
+
+def test_with_an_id_no_table_shows_a_path(tmp_path):
+    (tmp_path / "Smith").mkdir()
+    (tmp_path / "Smith.nii").write_text("broken")
+    cut = save(slices_of(small_scan()), tmp_path / "p", "Smith{}") / "Smith1"
+    cut.write_bytes(cut.read_bytes()[:300])
+    rows = ["1,v,Smith,", "2,v,Smith.nii,", "3,v,p,1.0", ",v,Smith-absent,"]
+    (tmp_path / "list.csv").write_text("\n".join(["id,scan,path,series", *rows]))
+    table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
+    assert table.scan.tolist() == ["1", "2", "3", "line 5"]
+    causes = [reason.partition(":")[0] for reason in table.reason]
+    assert causes == ["no-images", "corrupt", "corrupt", "not-found"]
+    for name in ("scores.csv", "cohort.html"):
+        assert "Smith" not in (tmp_path / "out" / name).read_text()
+
+
+def test_a_zipped_cohort_is_not_taken_for_a_manifest(tmp_path):
+    (tmp_path / "all.zip").touch()
+    with refused("no-images", "Unzip"):
+        cacscore.batch(tmp_path / "all.zip", tmp_path / "out")

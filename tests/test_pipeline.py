@@ -48,6 +48,13 @@ def test_a_clean_heart_scores_exactly_zero(tmp_path):
     [
         ({}, "standard", ()),
         ({"CardiacSynchronizationTechnique": "NONE"}, "non-standard", ("not ECG-gated",)),
+        ({"ConvolutionKernel": ["I30f", "3"], "ContrastBolusAgent": "iohexol"}, "standard", ()),
+        ({"ConvolutionKernel": "B70f"}, "non-standard", ("sharp kernel B70f",)),
+        (
+            {"SeriesDescription": "VMI 70 keV", "KVP": 80},
+            "non-standard",
+            ("80 kV", "virtual non-contrast or mono-energetic image"),
+        ),
         (
             {"CardiacSynchronizationTechnique": None, "KVP": None},
             "unknown",
@@ -75,6 +82,30 @@ def test_the_user_can_state_the_protocol(heart_file, heart_result):
     stated = cacscore.score(heart_file, gated=True, kvp=120, thickness_mm=3)
     assert not stated.estimate
     assert not stated.scan.protocol.thickness_assumed
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_what_is_stated_against_the_header_is_named(tmp_path, heart_scan):
+    header = {"PatientSex": "m", "PatientAge": "060Y", "PatientBirthDate": "19500304"}
+    path = save(slices_of(heart_scan[0], KVP=100, **header), tmp_path)
+
+    def doubts(**options):
+        return [each for each in cacscore.score(path, **options).warnings if "header" in each]
+
+    assert doubts(age=61, sex="male", kvp=100, gated=True, thickness_mm=3) == []
+    assert ["dates give 69" in each for each in doubts()] == [True]
+    against = doubts(age=45, sex="female", kvp=120, gated=False, thickness_mm=2.5)
+    said = [each.rpartition("says ")[2] for each in against]
+    assert said == ["male.", "gated.", "60.", "100.", "3."]
+
+
+def test_a_late_contrast_phase_gets_no_standard_score(tmp_path, heart_scan):
+    scan = heart_scan[0]
+    late = replace(scan, hu=np.where(scan.hu > -20, scan.hu + 38, scan.hu))
+    result = score_dicom(late, tmp_path / "a")
+    assert result.scan.protocol.reasons == ("bright blood, as long after contrast",)
+    with refused("contrast"):
+        score_dicom(late, tmp_path / "b", ContrastBolusAgent="iohexol")
 
 
 def test_three_millimetre_slices_every_one_and_a_half_do_not_double_the_score(

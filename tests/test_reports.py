@@ -177,3 +177,14 @@ def test_the_users_own_files_in_the_output_folder_are_left_alone(tmp_path, heart
 def test_dicom_output_needs_dicom_input(tmp_path, heart_file):
     with pytest.raises(cacscore.UsageError, match="needs DICOM input"):
         cacscore.score(heart_file, tmp_path, outputs="json,dicom")
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+@pytest.mark.parametrize("junk", ["ANON", "00000000", "1950-03-04"])
+def test_an_anonymisers_invalid_values_do_not_stop_dicom_output(tmp_path, heart_scan, junk):
+    keywords = "PatientSex PatientBirthDate PatientBirthTime PatientAge StudyDate StudyTime"
+    attributes = dict.fromkeys(f"{keywords} SeriesDate ContentDate ContentTime".split(), junk)
+    path = save(slices_of(heart_scan[0], **attributes), tmp_path / "in")
+    cacscore.score(path, tmp_path, outputs="dicom")
+    written = [dcmread(each) for each in (tmp_path / "dicom").glob("*.dcm")]
+    assert [(each.PatientSex, each.PatientBirthDate) for each in written] == [("", "")] * 4

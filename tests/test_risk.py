@@ -255,3 +255,20 @@ def test_compare_warns_of_another_model_and_of_possible_lesions(heart_result):
     warnings = " ".join(cacscore.compare(heart_result, later, years=1).warnings)
     assert "and 01234567" in warnings
     assert "follow-up leaves out possible lesions" in warnings
+
+
+def test_compare_looks_beyond_a_dummy_id(heart_result):
+    def visit(date, age, sex="male"):
+        scan = replace(heart_result.scan, patient_id="ANON", date=date)
+        return replace(heart_result, scan=scan, risk=replace(heart_result.risk, age=age, sex=sex))
+
+    first = visit("2020-03-04", 60)
+    with refused("different-patients", "sexes"):
+        cacscore.compare(first, visit("2025-03-04", 65, "female"))
+    for date, age, fits in (("2025-03-04", 66, True), ("2025-03-04", 75, False), (None, 50, False)):
+        assert (
+            any("ages" in each for each in cacscore.compare(first, visit(date, age)).warnings)
+            != fits
+        )
+    for placeholder in ("1900-01-01", "2000-01-01", "9999-12-31"):
+        assert cacscore.compare(visit(placeholder, 55), first).years is None

@@ -40,12 +40,16 @@ ALLOWABLE = (
 
 
 class RefusedError(Exception):
-    """The input cannot be scored, or would score wrongly."""
+    """The input cannot be scored, or would score wrongly.
 
-    def __init__(self, cause: Cause, finding: str, remedy: str) -> None:
+    A `file` is the subject of the finding. It is held apart, as it may be named after the patient.
+    """
+
+    def __init__(self, cause: Cause, finding: str, remedy: str, *, file: object = None) -> None:
         super().__init__(cause, finding, remedy)
         self.cause = cause
-        self.finding = finding
+        self.finding = finding if file is None else f"{file} {finding}"
+        self._nameless_finding = finding if file is None else f"A file or folder {finding}"
         self.remedy = remedy
 
     def __str__(self) -> str:
@@ -54,6 +58,10 @@ class RefusedError(Exception):
     @property
     def with_cause(self) -> str:
         return f"{self.cause}: {self}"
+
+    @property
+    def nameless(self) -> "RefusedError":
+        return RefusedError(self.cause, self._nameless_finding, self.remedy)
 
 
 class UsageError(ValueError):

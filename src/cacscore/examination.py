@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cacscore.anatomy.suitability import Anatomy, Gate, examine
+from cacscore.contradictions import find_contradictions
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.readers.inputs import open_input
@@ -30,6 +31,7 @@ class Examination:
     gate: Gate
     choice: SeriesChoice
     input_hash: str
+    contradictions: tuple[str, ...]
 
 
 def open_examination(job: Job) -> Examination:
@@ -61,6 +63,7 @@ def open_examination(job: Job) -> Examination:
 
 
 def examine_scan(scan: Scan, job: Job) -> Examination:
+    contradictions = find_contradictions(scan, job.settings)
     scan = with_stated_protocol(scan, job.settings)
     gate = Gate([Cause(cause) for cause in job.settings.allow])
     with ThreadPoolExecutor(1) as beside:  # Hashing releases the GIL.
@@ -73,6 +76,7 @@ def examine_scan(scan: Scan, job: Job) -> Examination:
         gate=gate,
         choice=SeriesChoice(name="1", reason="the only series", passed_over={}),
         input_hash=input_hash.result(),
+        contradictions=contradictions,
     )
 
 

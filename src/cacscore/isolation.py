@@ -19,7 +19,6 @@ from cacscore.errors import RefusedError, UsageError, printable
 from cacscore.job import Job, decode_job, encode_job
 from cacscore.outcomes import Outcome
 
-DEFAULT_TIMEOUT_S = 600.0
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -101,12 +100,16 @@ def _serve() -> None:
             run_into(decode_job(job), Path(os.fsdecode(bytes.fromhex(out.decode()))))
             outcome = Outcome(status="scored")
         except RefusedError as error:
-            outcome = Outcome(status="refused", reason=error.with_cause)
+            outcome = Outcome.refused(error)
         except UsageError as error:
             outcome = Outcome(status="failed", reason=printable(str(error)))
         except Exception as error:
             traceback.print_exc()
-            outcome = Outcome(status="failed", reason=printable(f"A fault in cacscore: {error!r}"))
+            outcome = Outcome(
+                status="failed",
+                reason=printable(f"A fault in cacscore: {error!r}"),
+                nameless_reason=f"A fault in cacscore: {type(error).__name__}",
+            )
         replies.write(msgspec.json.encode(outcome) + b"\n")
 
 

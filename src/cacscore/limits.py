@@ -1,4 +1,4 @@
-"""Sizes past which an input is refused before any memory is spent on it."""
+"""Sizes past which an input is refused before any memory is spent on it, and a limit of time."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ MAX_EXTENT_MM = (2500, 1000, 1000)
 MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_INFLATED_BYTES = 2 * 2**30
+DEFAULT_TIMEOUT_S = 600.0
 
 
 def check_shape(shape: Sequence[int]) -> None:
@@ -36,8 +37,9 @@ def check_unpacked_size(size_bytes: int, name: str, limit: int = MAX_UNPACKED_BY
     if size_bytes > limit:
         raise RefusedError(
             Cause.TOO_LARGE,
-            f"{name} unpacks to more than {limit / 2**30:g} GiB",
+            f"unpacks to more than {limit / 2**30:g} GiB",
             "Export only the series to score",
+            file=name,
         )
 
 

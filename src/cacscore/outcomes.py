@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import msgspec
 
+from cacscore.errors import RefusedError
 from cacscore.job import Job, encode_job
 from cacscore.readers.inputs import files_behind
 from cacscore.writers.atomic import make_folder, write_atomically
@@ -16,12 +17,22 @@ OUTCOME_NAME = ".outcome.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`fingerprint` covers the input files, the settings and the models."""
+    """`fingerprint` covers the input files, the settings and the models.
+
+    `nameless_reason` is the reason without any name of a file or folder.
+    """
 
     status: Literal["scored", "refused", "failed"]
     reason: str = ""
+    nameless_reason: str = ""
     fingerprint: str = ""
     schema: Literal[1] = 1
+
+    @classmethod
+    def refused(cls, error: RefusedError) -> Self:
+        return cls(
+            status="refused", reason=error.with_cause, nameless_reason=error.nameless.with_cause
+        )
 
 
 def fingerprint(job: Job, models_hash: str) -> str:

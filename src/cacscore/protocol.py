@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from cacscore.anatomy.blood import Blood
 from cacscore.anatomy.units import clipped_at_hu
 from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_KVP
@@ -25,7 +26,7 @@ class Protocol:
     kernel: str | None
 
 
-def judge_protocol(scan: Scan) -> Protocol:
+def judge_protocol(scan: Scan, blood: Blood | None) -> Protocol:
     acquisition = scan.acquisition
     thinnest_mm, thickest_mm = _STANDARD_THICKNESS_MM
     ceiling_hu = clipped_at_hu(scan)
@@ -36,6 +37,8 @@ def judge_protocol(scan: Scan) -> Protocol:
         f"{scan.thickness_mm:.3g} mm slices{', averaged to 3 mm' * scan.averaged}": not (
             thinnest_mm <= scan.thickness_mm <= thickest_mm
         ),
+        f"sharp kernel {acquisition.kernel}": acquisition.sharp_kernel,
+        "bright blood, as long after contrast": bool(blood and blood.is_bright),
         "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),

@@ -1,6 +1,7 @@
 """A CT scan, whatever format it came in."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,10 @@ from cacscore.grid import Array, Grid
 AIR_HU = -1024
 # The gated training scans hold nothing beyond this range, so every model must manage with it.
 HU_WINDOW = (-400.0, 200.0)
+# Kernel names are the vendors' own. These are the ones for lung and bone.
+_SHARP_KERNEL = re.compile(
+    r"BONE|LUNG|EDGE|SHARP|DETAIL|\b[A-Z]{1,2}(?<!FC)[5-9]\d[A-Z]?\b|\bFC[358]\d|\b(Y[A-F]|[DEL])\b"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +51,10 @@ class Acquisition:
     mass_factor: float | None = None
     manufacturer: str | None = None
 
+    @property
+    def sharp_kernel(self) -> bool:
+        return bool(_SHARP_KERNEL.search((self.kernel or "").upper()))
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class DicomSource:
@@ -58,6 +67,7 @@ class DicomSource:
     slices: list[int | None]
     patient_name: str | None
     birth_date: str | None
+    age_by_dates: float | None
 
     @cached_property
     def headers(self) -> list[Any]:

@@ -96,7 +96,8 @@ def summarise(
             else "default",
         ),
     )
-    return replace(result, risk=interpret(result), warnings=tuple(warnings_of(result)))
+    warnings = (*examination.contradictions, *warnings_of(result))
+    return replace(result, risk=interpret(result), warnings=warnings)
 
 
 def _still_possible(labels: Labels, grid: Grid) -> tuple[PossibleLesion, ...]:
@@ -167,7 +168,7 @@ def _scan_facts(examination: Examination, settings: Settings) -> ScanFacts:
             tilt_degrees=round(scan.grid.tilt_degrees, 2),
             input_slice_count=scan.input_grid.canonical().shape[0],
         ),
-        protocol=judge_protocol(scan),
+        protocol=judge_protocol(scan, blood),
         noise_hu=round(blood.noise_hu, 1) if blood else None,
         blood_hu=round(blood.aorta_hu, 1) if blood else None,
     )

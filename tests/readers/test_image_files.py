@@ -83,7 +83,7 @@ def test_what_is_not_one_volume(tmp_path, shape):
     ("fields", "cause"),
     [
         ({"dim": [3, 4096, 4096, 4096, 1, 1, 1, 1]}, "too-large"),
-        ({"srow_x": [500, 0, 0, 0]}, "too-large"),
+        ({"srow_x": [500, 0, 0, 0], "pixdim": [1] * 8}, "too-large"),
         ({"srow_x": [0, 0, 0, 0]}, "corrupt"),
         ({"sform_code": 0, "pixdim": [1, 0, 0, 0, 0, 0, 0, 0]}, "corrupt"),
     ],
@@ -96,3 +96,21 @@ def test_impossible_headers_are_refused(tmp_path, fields, cause):
     (tmp_path / "a.nii").write_bytes(header.binaryblock + content[348:])
     with refused(cause):
         read(tmp_path / "a.nii")
+
+
+def test_voxel_sizes_that_contradict_each_other(tmp_path):
+    image = nibabel.Nifti1Image(np.zeros((8, 8, 8), np.int16), None)
+    image.header.set_zooms((0.7, 0.7, 3))
+    image.header.set_sform(np.eye(4), code=1)
+    with refused("corrupt", "1 x 1 x 1 in sform, and as 0.7 x 0.7 x 3 in pixdim"):
+        read(saved(image, tmp_path / "ct.nii"))
+
+
+@pytest.mark.parametrize("pixdim", [(1, 1, 1), (0.7, 0.7, 3), (0.7, 0.7, 3 * np.cos(0.4))])
+def test_a_tilt_or_an_unset_pixdim_is_no_contradiction(tmp_path, pixdim):
+    affine = np.diag([0.7, 0.7, 3, 1])
+    affine[1:3, 1] = 0.7 * np.cos(0.4), 0.7 * np.sin(0.4)
+    image = nibabel.Nifti1Image(np.zeros((8, 8, 8), np.int16), None)
+    image.header.set_sform(affine, code=1)
+    image.header.set_zooms(pixdim)
+    assert read(saved(image, tmp_path / "ct.nii")).grid.pixel_area_mm2 == pytest.approx(0.49)

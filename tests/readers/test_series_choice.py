@@ -16,6 +16,7 @@ UNSTATED = {"CardiacSynchronizationTechnique": None}
         UNSTATED | {"SeriesDescription": "Calcium score"},
         {"SliceThickness": 5},
         {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "VNC"]},
+        {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "SeriesDescription": "Calcium score"},
         {"KVP": [80, 140]},
         {"SliceThickness": 0.6},
         {"ConvolutionKernel": "B70f"},
@@ -81,10 +82,17 @@ def test_phases_that_nothing_tells_apart_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("other", "named"), [({"PatientID": "2"}, "patients"), ({"StudyInstanceUID": "1.2"}, "studies")]
+    ("other", "named"),
+    [
+        ({"PatientID": "2"}, "patients"),
+        ({"StudyInstanceUID": "1.2"}, "studies"),
+        ({"PatientSex": "F"}, "differ in PatientSex"),
+        ({"PatientAge": "048Y"}, "differ in PatientAge"),
+        ({"StudyDate": "20210303"}, "differ in StudyDate"),
+    ],
 )
 def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
-    save(slices_of(SCAN), tmp_path, "a{}")
+    save(slices_of(SCAN, PatientSex="M", PatientAge="071Y"), tmp_path, "a{}")
     save(slices_of(OTHER, SeriesNumber=2, **other), tmp_path, "b{}")
     with refused("several-studies", f"{named}.*batch"):
         read(tmp_path)
@@ -101,6 +109,10 @@ def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
         (UNSTATED | {"ScanOptions": ["TP70PC0901", "OSCRATEAVG066BPM"]}, True),
         (UNSTATED | {"SeriesDescription": "web CS, 78.0%"}, True),
         (UNSTATED | {"SeriesDescription": "CaScSeq 3.0 B35f 70%"}, True),
+        (UNSTATED | {"SeriesDescription": "SmartScore ASiR-V 40%"}, None),
+        (UNSTATED | {"SeriesDescription": "SmartScore 40% ASIR"}, None),
+        (UNSTATED | {"SeriesDescription": "SmartScore ASIR 40% 75%"}, True),
+        (UNSTATED | {"SeriesDescription": "Calcium NON-GATED 40%", "HeartRate": 70}, False),
         (UNSTATED | {"SeriesDescription": "rcct 3.0 B30f 50% Ex"}, None),
         (UNSTATED | {"SeriesDescription": "Calcium score", "HeartRate": 0}, None),
     ],
@@ -137,3 +149,26 @@ def test_slabs_with_their_own_phases_that_meet_in_one_position_are_one_scan(tmp_
     assert_same_scan(read(save(datasets, tmp_path)), scan)
     again = slices_of(small_scan((24, 8, 8), seed=1), SeriesInstanceUID="1.2.3", InstanceNumber=99)
     assert_same_scan(read(save(again[5:6], tmp_path, "again")), scan)
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "CT_SOM5 MIP"]},
+        {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAXIMUM"]},
+        {"ImageType": ["DERIVED", "PRIMARY"], "VolumeBasedCalculationTechnique": "MAX_IP"},
+        {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "SeriesDescription": "AX_MIP 3mm"},
+        {"ImageType": None, "SeriesDescription": "ThinMIP"},
+    ],
+)
+def test_a_projection_is_never_scored(tmp_path, attributes):
+    with refused("not-ct", "projection"):
+        read(save(slices_of(OTHER, **attributes), tmp_path, "a{}"))
+    save(slices_of(SCAN, SliceThickness=5, SeriesDescription="Chest with MIP"), tmp_path, "b{}")
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_thin_slices_come_before_a_workstations_reformat(tmp_path):
+    save(slices_of(OTHER, ImageType=["DERIVED", "SECONDARY", "MPR"]), tmp_path / "a")
+    save(slices_of(SCAN, SeriesNumber=2, SliceThickness=1), tmp_path / "b")
+    assert_same_scan(read(tmp_path), SCAN)

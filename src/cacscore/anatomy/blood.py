@@ -11,6 +11,7 @@ from cacscore.grid import Array
 from cacscore.morphology import erode
 from cacscore.scan import Scan
 
+_BRIGHT_ABOVE_HU = 70.0  # Our scans without contrast reach 68.
 _PATCH_MM = 5.0
 _MIN_POINTS = 40
 _MAX_SPIKE_HU, _BLANK_BELOW_HU = 25, -700
@@ -24,6 +25,10 @@ class Blood:
     aorta_hu: float
     chambers_hu: float
     noise_hu: float
+
+    @property
+    def is_bright(self) -> bool:
+        return self.aorta_hu > _BRIGHT_ABOVE_HU
 
 
 def measure_blood(scan: Scan, heart: Heart) -> Blood:

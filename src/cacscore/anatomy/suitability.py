@@ -12,7 +12,7 @@ from cacscore.anatomy.locator import locate_heart
 from cacscore.anatomy.orientation import check_orientation
 from cacscore.anatomy.units import check_units
 from cacscore.errors import Cause, RefusedError
-from cacscore.scan import Scan
+from cacscore.scan import Acquisition, Scan
 
 MIN_PART_ML = 60.0
 MIN_BLOOD_HU = 5.0
@@ -53,7 +53,7 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
     gate.check(coverage.check_slices(scan, heart))
     blood = measure_blood(scan, heart) if heart else None
     if heart and blood:
-        gate.check(_check_blood(blood))
+        gate.check(_check_blood(blood, scan.acquisition))
         gate.check(check_continuity(scan, heart))
     if labelled_by_user:
         return Anatomy(heart, blood)
@@ -74,8 +74,10 @@ def _no_heart(scan: Scan, found: Heart | None) -> RefusedError:
     )
 
 
-def _check_blood(blood: Blood) -> RefusedError | None:
-    if blood.aorta_hu > MAX_AORTA_HU or blood.chambers_hu > MAX_CHAMBERS_HU:
+def _check_blood(blood: Blood, acquisition: Acquisition) -> RefusedError | None:
+    # An agent in the header proves nothing alone, since it may be that of a later series.
+    late_phase = acquisition.contrast_agent and blood.is_bright
+    if late_phase or blood.aorta_hu > MAX_AORTA_HU or blood.chambers_hu > MAX_CHAMBERS_HU:
         return RefusedError(
             Cause.CONTRAST,
             f"There is contrast in the blood ({blood.aorta_hu:.0f} HU in the aorta, up to "

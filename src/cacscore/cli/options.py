@@ -9,6 +9,7 @@ from click import Choice, FloatRange, IntRange, argument, option
 from click import Path as PathType
 
 from cacscore.errors import ALLOWABLE
+from cacscore.limits import DEFAULT_TIMEOUT_S
 from cacscore.methods.names import MethodName
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -82,7 +83,7 @@ outputs = together(
 timeout = option(
     "--timeout",
     type=FloatRange(0.1, 86400),
-    default=600,
+    default=DEFAULT_TIMEOUT_S,
     help="Seconds after which one scan is given up.",
 )
 seed = option("--seed", type=IntRange(min=0), default=0, help="Fixes every random choice.")

@@ -6,8 +6,8 @@ from cacscore.cohort.run import run_batch
 from cacscore.cohort.tables import as_frame
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
-from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import make_job
+from cacscore.limits import DEFAULT_TIMEOUT_S
 
 if TYPE_CHECKING:
     from pandas import DataFrame

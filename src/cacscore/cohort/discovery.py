@@ -1,9 +1,10 @@
 """Finds every study below a folder, whatever its layout."""
 
+import logging
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,19 +15,27 @@ from cacscore.job import JOB_NAME, Job
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.files import file_at, is_dicomdir
 from cacscore.readers.dicom.head import read_head
-from cacscore.readers.dicom.header import TAGS, Header, Parsed
+from cacscore.readers.dicom.header import STUDY_FACTS, TAGS, Facts, Header, Parsed, differing_facts
 from cacscore.readers.image_files import is_image_file
 from cacscore.writers.folder import STALE_PREFIX
 from cacscore.writers.outputs import MASK_NAME
 
+logger = logging.getLogger(__name__)
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID")
-_TAGS = [TAGS[keyword] for keyword in (*_IDENTITY, "Rows")]
+_TAGS = [TAGS[keyword] for keyword in (*_IDENTITY, *STUDY_FACTS, "Rows")]
+_DICOM_SUFFIXES = (".dcm", ".ima")
+# Only zips can be read. The others get a refused row, so that no patient goes missing unseen.
+_PACKED_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".hdr", ".mgz", ".mnc")
+
+Identity = tuple[str | Path | None, ...]
+_NO_FACTS: Facts = (None,) * len(STUDY_FACTS)
 
 
 def discover(root: Path, template: Job, out: Path) -> list[Entry]:
     """Each DICOM study, zip and image file is an entry. `template` holds their options."""
     entries: list[Entry] = []
-    studies: dict[Hashable, list[Path]] = defaultdict(list)
+    studies: dict[Identity, dict[Path, Facts]] = defaultdict(dict)
+    without_scans = []
 
     def add(path: Path, refusal: RefusedError | None = None) -> None:
         name = as_text(path.relative_to(root))
@@ -38,23 +47,62 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
         if isinstance(names, RefusedError):
             add(folder, names)
             continue
-        own: dict[Hashable, list[Path]] = defaultdict(list)
-        damaged, parsed = [], Parsed()
-        for path in (folder / name for name in names):
-            if is_image_file(path) or path.suffix.lower() == ".zip":
-                add(path)
-            elif not is_dicomdir(path):
-                try:
-                    if key := _study_of(path, parsed):
-                        own[key].append(path)
-                except RefusedError:
-                    damaged.append(path)
-        # Only scoring can tell which series a damaged file belongs to, so each study gets it.
-        for key, paths in (own or ({(folder,): []} if damaged else {})).items():
-            studies[key] += paths + damaged
-    return sorted(
-        [*entries, *_study_entries(root, studies, template)], key=lambda entry: entry.name
-    )
+        paths = [folder / name for name in names]
+        whole = set(filter(_is_an_input, paths))
+        for path in whole:
+            add(path)
+        own = _studies_in(folder, [path for path in paths if path not in whole])
+        for identity, files in own.items():
+            studies[identity] |= files
+        if paths and not (whole or own):
+            without_scans.append(folder)
+    entries += _study_entries(root, dict(_divided_by_facts(studies)), template)
+    _name_folders_left_out(without_scans, entries)
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def _is_an_input(path: Path) -> bool:
+    """A broken link may have led to a whole study."""
+    name = path.name.lower()
+    is_broken_link = not name.endswith(_DICOM_SUFFIXES) and not path.exists()
+    return is_image_file(path) or name.endswith(_PACKED_SUFFIXES) or is_broken_link
+
+
+def _studies_in(folder: Path, paths: list[Path]) -> dict[Identity, dict[Path, Facts]]:
+    studies: dict[Identity, dict[Path, Facts]] = defaultdict(dict)
+    damaged, parsed = {}, Parsed()
+    for path in paths:
+        try:
+            if not is_dicomdir(path) and (study := _study_of(path, parsed)):
+                studies[study[0]][path] = study[1]
+        except RefusedError:
+            damaged[path] = _NO_FACTS
+    if not studies:
+        damaged |= {path: _NO_FACTS for path in paths if path.suffix.lower() in _DICOM_SUFFIXES}
+        return {(folder,): damaged} if damaged else {}
+    # Only scoring can tell which series a damaged file belongs to, so each study gets it.
+    return {identity: files | damaged for identity, files in studies.items()}
+
+
+def _divided_by_facts(
+    studies: dict[Identity, dict[Path, Facts]],
+) -> Iterator[tuple[Identity, list[Path]]]:
+    """An anonymiser may give everyone one ID and one study UID."""
+    for identity, files in studies.items():
+        if not differing_facts(files.values()):
+            yield identity, list(files)
+            continue
+        for paths in group_by(files, files.__getitem__):
+            yield (*identity, *files[paths[0]]), paths
+
+
+def _name_folders_left_out(folders: list[Path], entries: list[Entry]) -> None:
+    """Those with files, but with no scan in, above or below them."""
+    scans = {entry.job.path for entry in entries}
+    above_scans = {parent for path in scans for parent in path.parents}
+    for folder in folders:
+        if folder not in above_scans and scans.isdisjoint((folder, *folder.parents)):
+            logger.warning("%s holds no scan that can be read, and has no row", as_text(folder))
 
 
 def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedError]]:
@@ -80,10 +128,14 @@ def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedErro
             entry for entry in found if not entry.name.startswith("._") and entry.name not in ours
         ]
         folders += [Path(entry.path) for entry in reversed(shown) if Path(entry.path).is_dir()]
-        yield folder, [entry.name for entry in shown if Path(entry.path).is_file()]
+        yield folder, [entry.name for entry in shown if _is_file_or_broken_link(Path(entry.path))]
 
 
-def _study_of(path: Path, parsed: Parsed) -> Hashable | None:
+def _is_file_or_broken_link(path: Path) -> bool:
+    return path.is_file() or not path.exists()
+
+
+def _study_of(path: Path, parsed: Parsed) -> tuple[Identity, Facts] | None:
     """Without a study UID, a study is what one folder holds of one patient."""
     with refusing_damage(path.name), warnings.catch_warnings(action="ignore"):
         head = read_head(file_at(path.parent, Path(path.name)), _TAGS)
@@ -91,22 +143,20 @@ def _study_of(path: Path, parsed: Parsed) -> Hashable | None:
             return None
         dataset, header = head.dataset, Header(head.dataset, parsed)
         patient_id, name, study_uid = map(header.text, _IDENTITY)
-        if not header.values("Rows") and (
-            not study_uid
-            or "CT Image" in getattr(dataset.file_meta.get("MediaStorageSOPClassUID"), "name", "")
-        ):
+        is_ct = "CT Image" in getattr(dataset.file_meta.get("MediaStorageSOPClassUID"), "name", "")
+        if not header.values("Rows") and (is_ct or not study_uid):
             raise ValueError("it ends within its header")
-        return (patient_id, name, study_uid) if study_uid else (patient_id, name, path.parent)
+        # A report or a screenshot may bear a later date.
+        return (patient_id, name, study_uid or path.parent), header.facts if is_ct else _NO_FACTS
 
 
 def _study_entries(
-    root: Path, studies: dict[Hashable, list[Path]], template: Job
+    root: Path, studies: dict[Identity, list[Path]], template: Job
 ) -> Iterator[Entry]:
     found = []
     for identity, paths in studies.items():
         folder = Path(os.path.commonpath({path.parent for path in paths}))
         files = tuple(sorted(path.relative_to(folder) for path in paths))
-        assert isinstance(identity, tuple)
         key = repr(
             [
                 as_text(part.relative_to(root)) if isinstance(part, Path) else part

@@ -20,12 +20,16 @@ INDEX_NAME = ".batch.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """`key` tells it from all others, in any run. With a `refusal` there is nothing to score."""
+    """`key` tells it from all others, in any run. With a `refusal` there is nothing to score.
+
+    Where it is `named_by_id`, the tables must show nothing of its path.
+    """
 
     name: str
     key: str
     job: Job
     refusal: RefusedError | None = None
+    named_by_id: bool = False
 
     @property
     def folder(self) -> str:
@@ -40,6 +44,7 @@ class Index:
 
     scans: list[tuple[str, str]]
     parquet: bool
+    named_by_id: bool = False
     schema: Literal[1] = 1
 
 
@@ -50,7 +55,8 @@ def make_index(out: Path, entries: list[Entry], *, parquet: bool) -> Index:
         (entry.name, existing.get(entry.folder.rpartition("-")[2], entry.folder))
         for entry in entries
     ]
-    index = Index(scans=scans, parquet=parquet)
+    named_by_id = any(entry.named_by_id for entry in entries)
+    index = Index(scans=scans, parquet=parquet, named_by_id=named_by_id)
     write_atomically(out / INDEX_NAME, msgspec.json.encode(index))
     return index
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -25,10 +26,11 @@ from cacscore.tables import Row, read_table
 logger = logging.getLogger(__name__)
 
 _PATH_COLUMNS = ("path", "paths", "scan_path", "file_path", "filepath", "folder", "file", "scan")
-_NAME_COLUMNS = ("scan", "id", "case")
+_NAME_COLUMNS = ("id", "scan", "case")
 # For each setting: how its cell is read, and the other names that its column may have.
 _COLUMNS: dict[str, tuple[Callable[[str], Any], tuple[str, ...]]] = {
-    "series": (lambda text: text or None, ("series_uid",)),
+    # pandas writes 7.0 in a column with blanks.
+    "series": (lambda text: re.sub(r"^(\d+)[.,]0+$", r"\1", text) or None, ("series_uid",)),
     "age": (parse_age, ("age_years", "age_y", "patient_age")),
     "sex": (parse_sex, ("gender", "patient_sex")),
     "ethnicity": (parse_ethnicity, ("race",)),
@@ -74,7 +76,7 @@ def read_manifest(path: Path, template: Job) -> list[Entry]:
 
     entries, seen = [], Counter[str]()
     for row in rows:
-        name = row.cells[name_column] or row.cells[path_column] or f"line {row.line}"
+        name = row.cells[name_column] or f"line {row.line}"
         seen[name] += 1
         name += f" ({seen[name]})" * (seen[name] > 1)
         job, refusal = template, None
@@ -85,7 +87,8 @@ def read_manifest(path: Path, template: Job) -> list[Entry]:
         # However the path is spelt and the row named, the scan keeps its folder.
         key = f"{posixpath.normpath(_path_text(row, path_column))}\n{job.settings.series}"
         seen[key] += 1
-        entries.append(Entry(name=name, key=f"{key}\n{seen[key]}", job=job, refusal=refusal))
+        key, by_id = f"{key}\n{seen[key]}", name_column != path_column
+        entries.append(Entry(name=name, key=key, job=job, refusal=refusal, named_by_id=by_id))
     return entries
 
 

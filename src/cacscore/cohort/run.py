@@ -11,8 +11,8 @@ from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.extras import needing_extra
 from cacscore.inference import load_network
-from cacscore.isolation import DEFAULT_TIMEOUT_S
 from cacscore.job import Job
+from cacscore.limits import DEFAULT_TIMEOUT_S
 from cacscore.locking import exclusive_use
 from cacscore.methods.registry import load_method
 from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
@@ -99,6 +99,10 @@ def _entries(template: Job, out: Path) -> list[Entry]:
         raise RefusedError(
             Cause.NOT_FOUND, f"There is no folder or manifest {source}", "Check the path"
         )
+    if source.suffix.lower() == ".zip" and source.is_file():
+        raise RefusedError(
+            Cause.NO_IMAGES, "is a zip", "Unzip it, and give the folder", file=source.name
+        )
     if not source.is_dir():
         from cacscore.cohort.manifest import read_manifest
 
@@ -117,7 +121,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
 def _task(entry: Entry, folder: Path, models_hash: str) -> tuple[Job, Path, str] | None:
     """None where nothing is left to do. What failed is always tried again."""
     if entry.refusal:
-        write_outcome(folder, Outcome(status="refused", reason=entry.refusal.with_cause), "")
+        write_outcome(folder, Outcome.refused(entry.refusal), "")
         return None
     current, earlier = fingerprint(entry.job, models_hash), read_outcome(folder)
     if earlier and earlier.fingerprint == current:

@@ -19,7 +19,7 @@ from cacscore.cohort.rows import (
     score_cells,
 )
 from cacscore.errors import RefusedError
-from cacscore.outcomes import read_outcome
+from cacscore.outcomes import Outcome, read_outcome
 from cacscore.pages import render
 from cacscore.result import Result
 from cacscore.review.results import doubt_rank
@@ -43,7 +43,7 @@ def write_tables(out: Path, index: Index) -> list[Row]:
     rows, doubtful, bands = [], [], Counter[str]()
     with _csv(out / "lesions.csv", LESION_COLUMNS) as lesions:
         for name, folder in index.scans:
-            row, result = _row(name, out / SCANS_FOLDER / folder)
+            row, result = _row(name, out / SCANS_FOLDER / folder, nameless=index.named_by_id)
             rows.append(row)
             if result:
                 lesions.writerows(
@@ -96,9 +96,11 @@ def as_frame(rows: list[Row]) -> "DataFrame":
     return pandas.DataFrame(columns)
 
 
-def _row(name: str, folder: Path) -> tuple[Row, Result | None]:
-    outcome, result = read_outcome(folder), None
-    status, reason = (outcome.status, outcome.reason) if outcome else ("failed", "It was not run.")
+def _row(name: str, folder: Path, *, nameless: bool) -> tuple[Row, Result | None]:
+    outcome = read_outcome(folder) or Outcome(status="failed", reason="It was not run.")
+    status, reason, result = outcome.status, outcome.reason, None
+    if nameless:
+        reason = outcome.nameless_reason or reason
     if status == "scored":
         try:
             result = read_result(folder / RESULT_NAME)

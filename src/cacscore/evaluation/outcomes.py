@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cacscore.anatomy.blood import measure_blood
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator import locate_heart
 from cacscore.anatomy.units import clipped_at_hu
@@ -110,11 +111,11 @@ def evaluate_case(
     )
     candidates = candidates.select(candidates.mean(slices_read[candidates.voxels[:, 0]]) > 0.5)
     sex = parse_sex(case.facts.get("sex", "")) or scan.identity.sex
+    protocol = judge_protocol(scan, measure_blood(scan, heart) if heart else None)
     return CaseOutcome(
         name=case.name,
         patient=case.patient,
-        groups=case.facts
-        | {"gated": case.gating, "protocol": judge_protocol(scan).status, "sex": sex or ""},
+        groups=case.facts | {"gated": case.gating, "protocol": protocol.status, "sex": sex or ""},
         age=parse_age(case.facts.get("age", "")) or scan.identity.age,
         sex=sex,
         clipped=clipped_at_hu(scan) is not None,

@@ -9,7 +9,7 @@ from cacscore.errors import Cause, RefusedError
 def damaged(name: str, detail: object) -> RefusedError:
     reason = " ".join(str(detail).split())[:160].rstrip(".")
     return RefusedError(
-        Cause.CORRUPT, f"{name} is truncated or corrupt ({reason})", "Copy or export it again"
+        Cause.CORRUPT, f"is truncated or corrupt ({reason})", "Copy or export it again", file=name
     )
 
 
@@ -21,7 +21,8 @@ def refusing_damage(name: str) -> Iterator[None]:
         raise
     except PermissionError as error:
         raise RefusedError(
-            Cause.NOT_FOUND, f"There is no permission to read {name}", "Check its access rights"
+            Cause.NOT_FOUND, "has no permission to be read", "Check its access rights", file=name
         ) from error
     except Exception as error:  # Parsers promise no narrower type for arbitrary bytes.
-        raise damaged(name, str(error) or type(error).__name__) from error
+        detail = error.strerror if isinstance(error, OSError) else None  # It has no path in it.
+        raise damaged(name, detail or str(error) or type(error).__name__) from error

@@ -47,7 +47,7 @@ def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
     """`convert` makes int16 of a few slices at a time, so a float image is never held twice."""
     with refusing_damage(path.name):
         if not path.is_file():
-            raise RefusedError(Cause.NOT_FOUND, f"There is no file {path}", "Check the path")
+            raise RefusedError(Cause.NOT_FOUND, "does not exist", "Check the path", file=path)
         read = _read_nifti if is_nifti(path) else _read_with_itk
         values, affine = read(path, convert)
         grid = Grid(values.shape, affine)
@@ -80,12 +80,30 @@ def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
         written = type(image.header).from_fileobj(stream, check=False)
         if not written["sform_code"] and not written["pixdim"][1:4].all():
             raise ValueError("its header gives the voxels no size")
+        _check_voxel_sizes(path, image.affine, written["pixdim"][1:4])
         layout = (image.shape[:3], stored.dtype, stored.offset, stored.slope, stored.inter)
         values = _converted(cast(Array, ArrayProxy(stream, layout, mmap=False)), convert)
         stream.read(1)  # gzip compares its checksum only on reaching the end.
     affine = SWAP_RAS_AND_LPS @ image.affine
     affine[:3] *= _MM_PER_NIFTI_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
     return values, affine
+
+
+def _check_voxel_sizes(path: Path, affine: Array, stated: Array) -> None:
+    """NIfTI holds them twice, and a tool that keeps only one up to date leaves 1 or 0 in pixdim."""
+    stated, steps = np.abs(stated), affine[:3, :3]
+    along = np.linalg.norm(steps, axis=0)
+    # With a tilted gantry, pixdim may be the shorter distance across the slices.
+    across = 1 / np.linalg.norm(np.linalg.pinv(steps), axis=1).clip(1e-9)
+    agrees = (stated > 0.99 * across) & (stated < 1.01 * along)
+    if not (agrees | np.isin(stated, (0, 1))).all():
+        one, other = (" x ".join(f"{size:.3g}" for size in sizes) for sizes in (along, stated))
+        raise RefusedError(
+            Cause.CORRUPT,
+            f"gives its voxels as {one} in sform, and as {other} in pixdim",
+            "Convert the scan again from its DICOM files",
+            file=path.name,
+        )
 
 
 def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
@@ -135,6 +153,6 @@ def _check_layout(path: Path, shape: tuple[int, ...], *, scalar: bool) -> None:
     if not scalar or len(shape) < 3 or min(shape) < 1 or any(size > 1 for size in shape[3:]):
         content = f"an array of shape {shape}" if scalar else "several values in each voxel"
         raise RefusedError(
-            Cause.NOT_CT, f"{path.name} holds {content}", "Give one three-dimensional CT volume"
+            Cause.NOT_CT, f"holds {content}", "Give one three-dimensional CT volume", file=path.name
         )
     limits.check_shape(shape)

@@ -20,9 +20,7 @@ def open_input(path: Path, files: Sequence[Path] | None = None) -> Iterator[Inpu
     """With `files`, only those DICOM files below the folder are read."""
     with refusing_damage(str(path)):
         if not path.exists():
-            raise RefusedError(
-                Cause.NOT_FOUND, f"There is no file or folder {path}", "Check the path"
-            )
+            raise RefusedError(Cause.NOT_FOUND, "does not exist", "Check the path", file=path)
     with warnings.catch_warnings():
         # pydicom warns of every departure from the standard, and may quote patient data.
         warnings.filterwarnings("ignore", module="pydicom|nibabel")

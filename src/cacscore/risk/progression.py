@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from cacscore.contradictions import AGE_TOLERANCE_YEARS
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.result import Result
 from cacscore.scoring.measure import Score
 
 SQUARE_ROOT_STEP = 2.5
+_MOST_YEARS = 100
 # Sevrukov's smallest significant change: a multiple of the root of the baseline, and from zero.
 _RESCAN_LIMITS = {"agatston": (4.930, 11.6), "volume_mm3": (3.445, 9.5)}
 
@@ -40,16 +42,11 @@ class Progression:
 def compare(
     baseline: Result, followup: Result, *, years: float | None = None, same_patient: bool = False
 ) -> Progression:
-    """`years` overrides the study dates. `same_patient` vouches for two different patient IDs."""
-    if years is not None and not 0 < years < 100:
-        raise UsageError(f"years must lie between 0 and 100, not {years}")
-    ids = baseline.scan.patient_id, followup.scan.patient_id
-    if all(ids) and ids[0] != ids[1] and not same_patient:
-        raise RefusedError(
-            Cause.DIFFERENT_PATIENTS,
-            f"The patient IDs differ: {ids[0]} and {ids[1]}",
-            "If they are one person, add --same-patient",
-        )
+    """`years` overrides the study dates. `same_patient` vouches for IDs or sexes that differ."""
+    if years is not None and not 0 < years < _MOST_YEARS:
+        raise UsageError(f"years must lie between 0 and {_MOST_YEARS}, not {years}")
+    if not same_patient:
+        _check_same_patient(baseline, followup)
     years = years or _years_between(baseline, followup)
     pairs = {"total": (baseline.total, followup.total)} | {
         name: (own, followup.vessels[name]) for name, own in baseline.vessels.items()
@@ -87,10 +84,29 @@ def compare(
     )
 
 
+def _check_same_patient(*results: Result) -> None:
+    """An anonymiser may give everyone one ID."""
+    for name, (first, second) in {
+        "patient IDs": [each.scan.patient_id for each in results],
+        "sexes": [each.risk.sex for each in results],
+    }.items():
+        if first and second and first != second:
+            raise RefusedError(
+                Cause.DIFFERENT_PATIENTS,
+                f"The {name} differ: {first} and {second}",
+                "If they are one person, add --same-patient",
+            )
+
+
 def _years_between(baseline: Result, followup: Result) -> float | None:
+    """Anonymisers leave the first of January, or a far year, in place of a date."""
     try:
         first, second = (date.fromisoformat(each.scan.date or "") for each in (baseline, followup))
     except ValueError:
+        return None
+    far_apart = abs(second.year - first.year) >= _MOST_YEARS
+    # If both are the first of January, they kept the years.
+    if far_apart or sum((each.month, each.day) == (1, 1) for each in (first, second)) == 1:
         return None
     if second < first:
         raise UsageError(
@@ -140,6 +156,12 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
             warnings.append(f"The {name} is an estimate, and so is the change.")
     if not baseline.scan.patient_id or baseline.scan.patient_id != followup.scan.patient_id:
         warnings.append("The patient IDs do not show that both scans are of one patient.")
+    young, old = baseline.risk.age, followup.risk.age
+    # Without dates it is enough that the patient grew no younger.
+    if young and old and abs(old - young - (years or max(old - young, 0))) > AGE_TOLERANCE_YEARS:
+        warnings.append(
+            f"The ages, {young:g} and then {old:g}, do not fit one patient's two scans."
+        )
     if not years:
         warnings.append(
             "The dates are missing or equal, so there is no change per year. Give --years."

@@ -31,8 +31,12 @@ class Convention:
 
 
 def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
-    """Where weights 1 to 4 begin. A tin filter or Siemens' Sa36 kernel keeps the standard."""
-    keeps_standard = acquisition.tin_filter or "SA36" in (acquisition.kernel or "").upper()
+    """Where weights 1 to 4 begin. A tin filter or Siemens' Sa36 kernel keeps the standard.
+
+    So does a spectral image, whose HU do not follow the voltage in its header.
+    """
+    made_equal = acquisition.tin_filter or "SA36" in (acquisition.kernel or "").upper()
+    keeps_standard = made_equal or acquisition.spectral
     kvp = STANDARD_KVP if keeps_standard else acquisition.kvp or STANDARD_KVP
     return tuple(
         round(float(np.interp(kvp, list(_BOUNDS_HU_BY_KVP), bounds)), 2)

@@ -12,6 +12,11 @@ SCORING_WORDS = re.compile(
 )
 _SPECTRAL = re.compile(r"(?<![a-z])(vnc|vue|vmi|vni|virtual|mono ?e|kev)(?![a-z])", re.IGNORECASE)
 _PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
+_STRENGTH = re.compile(
+    r"(?<![a-z])(asir([ -]?v)?|a[rv]|ss|ir|idose|dose)[ _:=-]*\d+ ?%|\d+ ?% ?(asir|dose)",
+    re.IGNORECASE,
+)
+_UNGATED = re.compile(r"(?<![a-z])(un|non?|not)[ _-]?(gat(ed|ing)|e[ck]g)", re.IGNORECASE)
 _SIEMENS_PHASE = re.compile(r"TP(\d{1,3})PC")
 _CARDIAC_SCAN_OPTIONS = re.compile(r"\bCG\b|CARDIAC|ECG|\dBPM|SEGMENT|PULSESTART")
 _CARDIAC_ATTRIBUTES = (
@@ -33,22 +38,25 @@ def read_identity(header: Header) -> Identity:
         date="-".join(date.groups()) if date else None,
         description=header.text("SeriesDescription"),
         age=_age(header),
-        sex={"M": "male", "F": "female"}.get(header.text("PatientSex") or ""),
+        sex={"M": "male", "F": "female"}.get((header.text("PatientSex") or "").upper()),
     )
 
 
 def _age(header: Header) -> float | None:
-    """Anonymisers leave 000Y, or a birth date of the first of January, in place of the truth."""
+    """Anonymisers leave 000Y in place of the truth."""
     stated = re.fullmatch(r"(\d{1,3})Y", header.text("PatientAge") or "")
+    return _if_plausible(int(stated[1])) if stated else age_by_dates(header)
+
+
+def age_by_dates(header: Header) -> float | None:
+    """Anonymisers leave the first of January in place of a date."""
     born, scanned = (header.text(keyword) or "" for keyword in ("PatientBirthDate", "StudyDate"))
-    if stated:
-        age = int(stated[1])
-    elif re.fullmatch(r"\d{16}", born + scanned) and not (
-        born.endswith("0101") or scanned.endswith("0101")
-    ):
-        age = (int(scanned) - int(born)) // 10_000
-    else:
+    if not re.fullmatch(r"\d{16}", born + scanned) or "0101" in (born[4:], scanned[4:]):
         return None
+    return _if_plausible((int(scanned) - int(born)) // 10_000)
+
+
+def _if_plausible(age: int) -> float | None:
     return float(age) if 0 < age <= 120 else None
 
 
@@ -78,16 +86,24 @@ def read_acquisition(header: Header) -> Acquisition:
 
 def phase_percent(header: Header) -> float | None:
     stated = header.hint("NominalPercentageOfCardiacPhase")
-    written = _SIEMENS_PHASE.search(header.text("ScanOptions") or "") or _PERCENTAGE.search(
+    written = _SIEMENS_PHASE.search(header.text("ScanOptions") or "") or _written_phase(
         f"{header.text('SeriesDescription')} {header.text('ImageComments')}"
     )
     return float(written[1]) if stated is None and written else stated
+
+
+def _written_phase(text: str) -> re.Match[str] | None:
+    """The strength of an iterative reconstruction is a percentage too."""
+    return _PERCENTAGE.search(_STRENGTH.sub("", text))
 
 
 def _gating(header: Header) -> tuple[bool | None, str | None]:
     """Many gated scans carry no gating attribute, so silence means unknown, not ungated."""
     if technique := header.text("CardiacSynchronizationTechnique"):
         return technique != "NONE", "CardiacSynchronizationTechnique"
+    description = header.text("SeriesDescription") or ""
+    if _UNGATED.search(description):
+        return False, "SeriesDescription"
     if "RESP" in (header.text("ScanOptions") or "").upper():  # Its phases are those of breathing.
         return None, None
     for keyword in _CARDIAC_ATTRIBUTES:
@@ -96,8 +112,7 @@ def _gating(header: Header) -> tuple[bool | None, str | None]:
     if _CARDIAC_SCAN_OPTIONS.search((header.text("ScanOptions") or "").upper()):
         return True, "ScanOptions"
     # A percentage alone can be a phase of breathing, and a name alone says nothing of the ECG.
-    description = header.text("SeriesDescription") or ""
-    if SCORING_WORDS.search(description) and _PERCENTAGE.search(description):
+    if SCORING_WORDS.search(description) and _written_phase(description):
         return True, "SeriesDescription"
     return None, None
 

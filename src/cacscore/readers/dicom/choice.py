@@ -1,22 +1,13 @@
 """Ranks the series of one study for scoring, from their headers."""
 
-import re
-
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.dicom.acquisition import SCORING_WORDS
+from cacscore.readers.dicom.header import differing_facts
 from cacscore.readers.dicom.series import Series
 from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
 
-# Kernel names are the vendors' own, so this is a guess that only orders the series.
-_SHARP_KERNEL = re.compile(
-    r"BONE|LUNG|EDGE|SHARP|DETAIL|\b[A-Z]{1,2}(?<!FC)[5-9]\d[A-Z]?\b|\bFC[358]\d|\b(Y[A-F]|[DEL])\b"
-)
 _DIASTOLE_PERCENT = 72.5
-
-
-def is_sharp(kernel: str | None) -> bool:
-    return bool(_SHARP_KERNEL.search((kernel or "").upper()))
 
 
 def rank(series: Series) -> tuple[float, ...]:
@@ -30,9 +21,10 @@ def rank(series: Series) -> tuple[float, ...]:
         acquisition.contrast_agent,
         acquisition.spectral,
         not acquisition.gated,
-        round(thickness_error_mm, 1) > 0.5,
         thickness_error_mm > 1,
-        is_sharp(acquisition.kernel),
+        _is_secondary(series),
+        round(thickness_error_mm, 1) > 0.5,
+        acquisition.sharp_kernel,
         not SCORING_WORDS.search(series.identity.description or ""),
         round(thickness_error_mm, 1),
         acquisition.kvp != STANDARD_KVP,
@@ -40,6 +32,11 @@ def rank(series: Series) -> tuple[float, ...]:
         series.frames[0].pixel_mm[0],
         -len(series.frames),
     )
+
+
+def _is_secondary(series: Series) -> bool:
+    """Made after the examination, in a way that its header may not tell."""
+    return "SECONDARY" in series.header.values("ImageType")
 
 
 def describe(series: Series) -> str:
@@ -51,8 +48,8 @@ def describe(series: Series) -> str:
         acquisition.phase_percent is not None and f"phase {acquisition.phase_percent:g}%",
         f"{len(series.frames)} slices"
         + (f" of {acquisition.thickness_mm:g} mm" if acquisition.thickness_mm else ""),
-        acquisition.kernel
-        and f"{'sharp ' * is_sharp(acquisition.kernel)}kernel {acquisition.kernel}",
+        acquisition.kernel and f"{'sharp ' * acquisition.sharp_kernel}kernel {acquisition.kernel}",
+        _is_secondary(series) and "secondary",
         acquisition.spectral and "derived from spectral data",
         acquisition.kvp and f"{acquisition.kvp:g} kV",
     ]
@@ -67,10 +64,12 @@ def conflict(found: list[Series]) -> RefusedError | None:
 
     if max(count("PatientID"), count("PatientName")) > 1:
         finding = "The input holds several patients"
-    elif count("StudyInstanceUID") > 1 or (
-        count("StudyDate") > 1 and not count("StudyInstanceUID")
-    ):
+    elif count("StudyInstanceUID") > 1:
         finding = "The input holds several studies"
+    elif differing := differing_facts(
+        frame.header.facts for each in found for frame in each.frames
+    ):
+        finding = f"The input holds several studies, which differ in {' and '.join(differing)}"
     elif len(found) > 1 and not _known_to_belong_together(found):
         finding = (
             "The input holds several series with no study UID, which may be of several patients"

@@ -1,5 +1,6 @@
 """Sorts files into CT frames, damaged files and everything else."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -21,9 +22,12 @@ CT_CLASSES = (
 _DERIVED_PICTURES = {
     "LOCALIZER": "localisers",
     "SCREEN": "screenshots",
-    "MIP": "projection images",
-    "MINIP": "projection images",
+    **dict.fromkeys(
+        ("MIP", "MINIP", "MAXIMUM", "MINIMUM", "MAX_IP", "MIN_IP"), "projection images"
+    ),
 }
+_KIND_ATTRIBUTES = ("ImageType", "FrameType", "VolumeBasedCalculationTechnique")
+_PROJECTION = re.compile(r"(?<![a-z])(thin|thick|ax)?m(ax|in)?ips?(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -89,13 +93,17 @@ def _other_kind(header: Header) -> str | None:
     modality = header.text("Modality")
     if modality not in (None, "CT"):
         return f"{modality} files"
-    for word in (header.text("ImageType") or "").upper().split():
+    words = " ".join(filter(None, map(header.text, _KIND_ATTRIBUTES))).upper().split()
+    for word in words:
         if word in _DERIVED_PICTURES:
             return _DERIVED_PICTURES[word]
+    # An original series may bear the name of a protocol that also makes projections.
+    if "ORIGINAL" not in words and _PROJECTION.search(header.text("SeriesDescription") or ""):
+        return _DERIVED_PICTURES["MIP"]
     if header.text("PhotometricInterpretation") not in (None, "MONOCHROME1", "MONOCHROME2"):
         return "screenshots"
     geometry = ("ImagePositionPatient", "ImageOrientationPatient")
-    if "SECONDARY" in (header.text("ImageType") or "") and not any(map(header.values, geometry)):
+    if "SECONDARY" in words and not any(map(header.values, geometry)):
         return "screenshots"  # Protocol pages come as CT images.
     # Some converters write true slices as secondary captures, and keep their geometry.
     placed = all(map(header.values, ("ImagePositionPatient", "PixelSpacing", "RescaleIntercept")))

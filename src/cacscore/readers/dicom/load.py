@@ -4,6 +4,7 @@ import numpy as np
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import damaged, refusing_damage
+from cacscore.readers.dicom.acquisition import age_by_dates
 from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.series import Series
@@ -50,6 +51,7 @@ def load_series(series: Series) -> Scan:
         slices=[places.get((file, index)) for file in headers for index in range(counts[file])],
         patient_name=series.header.text("PatientName"),
         birth_date=series.header.text("PatientBirthDate"),
+        age_by_dates=age_by_dates(series.header),
     )
 
     # Gaps are filled so that the heart can be found. They are refused if they lie within it.

@@ -59,14 +59,15 @@ def _some_frames(path: Path, files: list[File]) -> Contents:
     if contents.others:
         raise RefusedError(
             Cause.NOT_CT,
-            f"{path} holds no CT slices, only {' and '.join(sorted(contents.others))}",
+            f"holds no CT slices, only {' and '.join(sorted(contents.others))}",
             "Give an axial, non-contrast CT series",
+            file=path,
         )
-    images = [str(file.name) for file in files if is_image_file(Path(file.name))]
     raise RefusedError(
         Cause.NO_IMAGES,
-        f"{path} holds no DICOM images" if files else f"{path} is empty",
-        f"To score an image file such as {images[0]}, give that file itself, unzipped"
-        if images
+        "holds no DICOM images" if files else "is empty",
+        "To score an image file in it, give that file itself, unzipped"
+        if any(is_image_file(Path(file.name)) for file in files)
         else "Give a DICOM folder or zip, or a NIfTI, MetaImage or NRRD file",
+        file=path,
     )

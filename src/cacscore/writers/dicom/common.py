@@ -8,6 +8,7 @@ import highdicom
 from pydicom import Dataset, uid
 from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
+from pydicom.valuerep import DA, TM
 
 from cacscore import __version__
 from cacscore.labels import Label
@@ -40,6 +41,7 @@ def complete_headers(datasets: Sequence[Dataset], seed: str) -> None:
         for keyword in _REQUIRED_BUT_MAY_BE_EMPTY.split():
             if keyword not in dataset:
                 setattr(dataset, keyword, None)
+        _blank_invalid_values(dataset)
         for keyword in (
             "StudyInstanceUID",
             "SeriesInstanceUID",
@@ -51,6 +53,17 @@ def complete_headers(datasets: Sequence[Dataset], seed: str) -> None:
                 setattr(dataset, keyword, uid.generate_uid(entropy_srcs=sources))
         if not dataset.get("SOPClassUID"):
             dataset.SOPClassUID = uid.CTImageStorage
+
+
+def _blank_invalid_values(dataset: Dataset) -> None:
+    """Such as a sex of U, or a birth date of ANON."""
+    sex = str(dataset.PatientSex).upper()
+    dataset.PatientSex = sex if sex in ("M", "F", "O") else None
+    for keyword, parse in (("PatientBirthDate", DA), ("StudyDate", DA), ("StudyTime", TM)):
+        try:
+            parse(dataset[keyword].value)
+        except ValueError:
+            setattr(dataset, keyword, None)
 
 
 def new_instance(series_number: int, description: str) -> dict[str, Any]:
