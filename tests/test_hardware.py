@@ -9,9 +9,11 @@ import pytest
 
 import cacscore
 from cacscore.labels import HardwareKind, Label
+from cacscore.simulation.acquisition import in_slices_of
 from cacscore.simulation.calcium import plaque
 from cacscore.simulation.hardware import metal_tube
-from tests.support.data import save_scan
+from cacscore.simulation.specimen import Specimen
+from tests.support.data import save_array, save_scan
 from tests.support.hearts import make_heart, template
 
 TRACING = template().tracing
@@ -56,6 +58,14 @@ def test_a_stent_is_left_out_and_makes_the_score_incomplete(tmp_path, rng, heart
     assert b"incomplete" in mask.header["descrip"].item()
     again = cacscore.score(tmp_path / "ct.nii", mask=tmp_path / "calcium.nii.gz")
     assert replace(again, provenance=result.provenance) == result
+
+
+def test_a_stent_across_thick_slices_is_not_counted(tmp_path, rng):
+    scan, truth = make_heart([metal_tube(rng, RCA[45:73], diameter_mm=3, mean_hu=1100)])
+    thick = in_slices_of(Specimen.of(scan.hu, truth.values, scan.grid), 5.0)
+    body = (slice(3, len(thick.hu)), *thick.grid.box[1:])  # The synthetic body ends abruptly.
+    path = save_array(np.int16(thick.hu[body]), thick.grid.cropped(body), tmp_path / "ct.nii")
+    assert kinds(cacscore.score(path)) == [HardwareKind.STENT]
 
 
 def test_a_short_even_tube_is_counted_and_marked_for_review(tmp_path, rng, heart_result):

@@ -15,7 +15,7 @@ from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
 from cacscore.readers.masks import read_mask
-from cacscore.scan import Scan
+from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage, convention_for
 
 _RIM_MM = 1.5
@@ -46,7 +46,7 @@ def with_rims(labels: Labels, scan: Scan, down_to_hu: float) -> Labels:
     steps = (0, *np.ceil(_RIM_MM / scan.grid.spacing_mm[1:]).astype(int))
     box = bounding_box(labels.values, margin=steps)
     values = labels.values.copy()
-    inside, bright = values[box], scan.hu[box] >= down_to_hu
+    inside, bright = values[box], at_least(scan.hu[box], down_to_hu)
     for _ in range(max(steps)):
         beside = np.maximum(dilate(inside, (0, 1, 0)), dilate(inside, (0, 0, 1)))
         np.copyto(inside, beside, where=bright & (inside == 0))

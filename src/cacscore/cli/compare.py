@@ -10,7 +10,7 @@ from cacscore.cli import options
 @argument("followup", type=options.PATH)
 @options.out("A folder for comparison.json.")
 @option("--years", type=float, help="The time between them. By default from their dates.")
-@option("--same-patient", is_flag=True, help="Compare although the patient IDs differ.")
+@option("--same-patient", is_flag=True, help="Compare although the patient IDs or sexes differ.")
 def compare(
     baseline: Path, followup: Path, out: Path | None, years: float | None, same_patient: bool
 ) -> None:

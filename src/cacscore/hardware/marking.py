@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from cacscore.anatomy.heart import Heart
-from cacscore.grid import Array, Box
+from cacscore.grid import Array
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.metal import find_metal_in_heart, find_sternal_wires
+from cacscore.hardware.shape import surroundings
 from cacscore.hardware.stents import find_stents
 from cacscore.labels import (
     CORONARY_LABELS,
@@ -20,7 +21,7 @@ from cacscore.labels import (
     central_point,
 )
 from cacscore.methods.candidates import Search
-from cacscore.morphology import dilate
+from cacscore.scan import at_least
 from cacscore.scoring.regions import volume_regions
 
 _BLOOMING_MM = 2.5
@@ -40,8 +41,8 @@ def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
             doubts.extend(_doubts(search, values, core, 0, reason))
             return
         is_stent = finding.kind == HardwareKind.STENT
-        box, near = _surroundings(search, finding.voxels, 0 if is_stent else _BLOOMING_MM)
-        near &= scan.hu[box] >= search.convention.threshold_hu
+        box, near = surroundings(scan.grid, finding.voxels, 0 if is_stent else _BLOOMING_MM)
+        near &= at_least(scan.hu[box], search.convention.threshold_hu)
         covered = values[box][near]
         vessels = [label.key for label in CORONARY_LABELS if np.mean(covered == label) > 0.02]
         if finding.kind == HardwareKind.STERNAL_WIRES:
@@ -67,20 +68,11 @@ def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
     return replace(labels, values=values, hardware=tuple(hardware), doubts=tuple(doubts))
 
 
-def _surroundings(search: Search, voxels: Array, reach_mm: float) -> tuple[Box, Array]:
-    steps = np.ceil(reach_mm / search.scan.grid.spacing_mm).astype(int)
-    low = np.maximum(voxels.min(axis=0) - steps, 0)
-    high = np.minimum(voxels.max(axis=0) + steps + 1, search.scan.grid.shape)
-    mask = np.zeros(high - low, bool)
-    mask[*(voxels - low).T] = True
-    return tuple(map(slice, low, high)), dilate(mask, steps)
-
-
 def _doubts(
     search: Search, values: Array, voxels: Array, reach_mm: float, reason: str
 ) -> list[Doubt]:
     """One for each piece of calcium within reach."""
-    box, near = _surroundings(search, voxels, reach_mm)
+    box, near = surroundings(search.scan.grid, voxels, reach_mm)
     pieces = volume_regions(values[box] * (near & (values[box] != Label.HARDWARE))).moved_out_of(
         box
     )

@@ -4,29 +4,72 @@ import numpy as np
 
 from cacscore.grid import Array
 from cacscore.hardware.findings import Finding
-from cacscore.hardware.shape import measure_shape
+from cacscore.hardware.shape import along_axes, surroundings
 from cacscore.labels import HardwareKind
 from cacscore.scan import Scan
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.scoring.regions import coronary_regions
 
-# In the training scans, plaque of this mass is even over at most 13 mm and a third of its length.
-_MIN_MASS_HU_MM2 = 3000
-# Pairs of an even length in mm and its share of the whole. A short plaque tapers, and a stent not.
-_CERTAIN = ((15, 0.55), (10, 0.7))
-_POSSIBLE = ((9, 0.0), (7, 0.5))
+_LEAST_MM3, _LEAST_MASS_HU_MM2, _MOST_SPREAD_MM = 90, 2000, 3.2
+_TISSUE_HU, _RIM_MM = 60, 1.0
+_STEP_MM, _SMOOTHING_MM, _SCANNER_BLUR_MM = 0.5, 1.0, 0.8
+# The misfit allowed at two lengths in mm. Any blob fits a short tube, so a long one gets more.
+_CERTAIN = ((6, 20), (0, 0.17))
+_POSSIBLE = ((6, 13), (0, 0.22))
 
 
 def find_stents(scan: Scan, values: Array) -> list[Finding]:
-    regions = coronary_regions(values, connectivity=26)
+    grid, regions = scan.grid, coronary_regions(values, connectivity=26)
+    regions = regions.select(regions.sizes * grid.voxel_volume_mm3 > _LEAST_MM3)
     findings = []
     for rows in regions.members():
-        voxels = regions.voxels[rows]
-        shape = measure_shape(voxels, scan.hu[*voxels.T].astype(np.float32), scan.grid)
-        even_mm = shape.even_length_mm(_MIN_MASS_HU_MM2)
-        certain, possible = (
-            any(even_mm >= max(least_mm, share * shape.length_mm) for least_mm, share in rules)
-            for rules in (_CERTAIN, _POSSIBLE)
-        )
-        if possible:
-            findings.append(Finding(HardwareKind.STENT, voxels, certain))
+        voxels = _with_rim(scan, regions.voxels[rows])
+        masses = np.maximum(scan.hu[*voxels.T] - _TISSUE_HU, 0) * grid.voxel_volume_mm3
+        if not masses.any():  # A user's threshold can be as low as tissue.
+            continue
+        points_mm, axes = along_axes(voxels, grid, masses)
+        slice_mm = abs(grid.steps_mm[0] @ axes[:, 0])
+        length_mm, mass, misfit = _fit_an_even_tube(points_mm[:, 0], masses, slice_mm)
+        certain, possible = (misfit < np.interp(length_mm, *rule) for rule in (_CERTAIN, _POSSIBLE))
+        spread_mm = np.sqrt(np.average(points_mm[:, 1:] ** 2, axis=0, weights=masses).sum())
+        if possible and mass > _LEAST_MASS_HU_MM2:
+            slim = spread_mm < _MOST_SPREAD_MM
+            findings.append(
+                Finding(HardwareKind.STENT, regions.voxels[rows], bool(certain and slim))
+            )
     return findings
+
+
+def _with_rim(scan: Scan, voxels: Array) -> Array:
+    """Motion and thick slices move mass into the faint pixels round an object."""
+    box, near = surroundings(scan.grid, voxels, _RIM_MM)
+    corner = [side.start for side in box]
+    near &= scan.hu[box] < STANDARD_THRESHOLD_HU
+    near[*(voxels - corner).T] = True
+    return np.asarray(np.argwhere(near) + corner)
+
+
+def _fit_an_even_tube(
+    places_mm: Array, masses: Array, slice_mm: float
+) -> tuple[float, float, float]:
+    """Its length in mm, its HU x mm2, and how far the masses are from it, as a share of it.
+
+    `places_mm` lie along the object, and `slice_mm` is how far one slice reaches that way.
+    """
+    steps = np.rint((places_mm - places_mm.min()) / _STEP_MM).astype(int)
+    smoothing_mm = np.hypot(_SMOOTHING_MM, slice_mm / 2)  # Enough to hide the slices' steps.
+    profile = np.convolve(np.bincount(steps, masses) / _STEP_MM, _bell(smoothing_mm))
+    first, last = np.flatnonzero(profile > 0.55 * (profile @ profile) / profile.sum())[[0, -1]]
+    ends = np.zeros(len(profile))
+    ends[first : last + 1] = 1
+    bell = _bell(np.sqrt(smoothing_mm**2 + _SCANNER_BLUR_MM**2 + slice_mm**2 / 12))
+    tube = np.convolve(ends, bell)[len(bell) // 2 :][: len(profile)]
+    mass = tube @ profile / (tube @ tube)
+    misfit = np.linalg.norm(profile - mass * tube) / np.linalg.norm(mass * tube)
+    return float(last - first) * _STEP_MM, float(mass), float(misfit)
+
+
+def _bell(sigma_mm: float) -> Array:
+    reach = int(4 * sigma_mm / _STEP_MM)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) * _STEP_MM / sigma_mm) ** 2)
+    return np.asarray(weights / weights.sum())

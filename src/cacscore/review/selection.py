@@ -8,6 +8,7 @@ from cacscore.errors import UsageError
 from cacscore.grid import Array
 from cacscore.labels import Label
 from cacscore.polygons import pixels_within
+from cacscore.scan import at_least
 from cacscore.scored import Scored
 from cacscore.scoring.regions import Regions, joined_across_slices, slice_regions, volume_regions
 
@@ -45,7 +46,7 @@ def _at_point(scored: Scored, point: Array) -> Array:
     box = tuple(
         slice(int(max(at - n, 0)), int(at + n) + 1) for at, n in zip(point, reach, strict=True)
     )
-    unlabelled = (scan.hu[box] >= convention.threshold_hu) & (scored.labels.values[box] == 0)
+    unlabelled = at_least(scan.hu[box], convention.threshold_hu) & (scored.labels.values[box] == 0)
     bright = slice_regions(unlabelled, scan.grid, convention).moved_out_of(box)
     labelled = volume_regions(scored.labels.values, connectivity=26)
     (to_label, lesion), (to_bright, region) = (
@@ -89,7 +90,8 @@ def _within_outline(scored: Scored, selection: Selection) -> Array:
         same_lesions = np.isin(lesions.ids, lesions.ids[held & here])
         return np.asarray(lesions.voxels[held & (same_lesions if selection.all_slices else here)])
     bright = np.argwhere(
-        inside & (scan.hu[selection.slice] >= scored.result.provenance.convention.threshold_hu)
+        inside
+        & at_least(scan.hu[selection.slice], scored.result.provenance.convention.threshold_hu)
     )
     if not len(bright):
         raise UsageError("The outline holds no calcium")
