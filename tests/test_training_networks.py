@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import cacscore
 from cacscore.datasets.layouts import find_cases
-from cacscore.inference import load_network
+from cacscore.inference import import_runtime, load_network
 from cacscore.labels import VESSELS, Label
 from cacscore.methods.network.close_ups import CORONARY_ODDS, MEASURES
 from cacscore.methods.network.crop import crop_grid, resample_hu
@@ -70,6 +70,21 @@ def test_the_exported_form_is_the_same_network_at_any_size():
     with torch.no_grad():
         exported = CalciumForScoring(first_look_of())(torch.from_numpy(hu)[None, None])[0]
     np.testing.assert_allclose(exported, logits_of(first_look_of(), hu), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 4, 4), (8, 32, 32), (11, 44, 52), (37, 20, 68)])
+def test_the_form_in_slices_gives_the_very_same_numbers(shape):
+    import onnx
+
+    from cacscore.training.networks.slice_form import in_slice_form
+
+    once = in_slice_form(onnx.load(FORMAT_2))
+    assert not any(list(each.dims[2:]) == [3, 3, 3] for each in once.graph.initializer)
+    hu = np.random.default_rng(0).normal(40, 150, shape).astype(np.float32)
+    (expected,) = load_network("calcium", FORMAT_2).run(["calcium"], hu=hu)
+    for model in (once, in_slice_form(once), onnx.load(MODELS / "calcium.onnx")):
+        session = import_runtime().InferenceSession(model.SerializeToString())
+        np.testing.assert_array_equal(session.run(None, {"hu": hu[None, None]})[0][0], expected)
 
 
 def test_the_shipped_model_has_its_weights(heart_scan):

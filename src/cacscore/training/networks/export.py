@@ -17,6 +17,7 @@ from cacscore.methods.network.close_ups import MEASURES
 from cacscore.model_files import FORMAT_KEY
 from cacscore.training.networks.calcium_network import CalciumForScoring, CalciumNetwork
 from cacscore.training.networks.second_look import SecondLook
+from cacscore.training.networks.slice_form import in_slice_form
 from cacscore.training.networks.unet import Locator
 from cacscore.writers.atomic import write_atomically
 
@@ -38,7 +39,7 @@ def export_first_look(network: CalciumNetwork, crops: Iterable[Array]) -> onnx.M
 def write_calcium_model(first_look: onnx.ModelProto, second_look: SecondLook, path: Path) -> None:
     second = _encoded(_as_onnx(second_look, ["measures"], "amendments", *_ROWS), "second-look")
     held = {SECOND_LOOK_KEY: base64.b64encode(second).decode()}
-    write_atomically(path, _encoded(first_look, "calcium", **held))
+    write_atomically(path, _encoded(in_slice_form(first_look), "calcium", **held))
 
 
 def _as_onnx(
