@@ -1,8 +1,9 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
 
-from cacscore.resampling import apply_weights, overlap_weights
+from cacscore.resampling import apply_weights, interpolate_at, overlap_weights
 
 
 @given(seed=st.integers(0, 999))
@@ -15,3 +16,11 @@ def test_bands_give_the_whole_matrix_product_also_beyond_the_edges(seed):
     ]
     expected = np.einsum("az,by,cx,zyx->abc", *weights, volume, optimize=True)
     np.testing.assert_allclose(apply_weights(volume, weights), expected, atol=0.01)
+
+
+@given(seed=st.integers(0, 999), count=st.integers(0, 9))
+def test_interpolation_at_points_equals_scipys(seed, count):
+    rng = np.random.default_rng(seed)
+    volume, indices = rng.normal(0, 1, (3, 5, 4)), rng.uniform(-2, 6, (count, 3))
+    expected = map_coordinates(volume, indices.T, order=1, mode="nearest")
+    np.testing.assert_allclose(interpolate_at(volume, indices), expected, atol=1e-3)

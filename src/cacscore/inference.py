@@ -64,6 +64,11 @@ def probability(log_odds: ArrayLike) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(np.divide(log_odds, 2)))
 
 
+def log_odds_of(chances: Array) -> Array:
+    chances = np.clip(chances, 1e-3, 1 - 1e-3)
+    return np.asarray(np.log(chances / (1 - chances)))
+
+
 def load_network(kind: str, path: Path | None = None) -> Network:
     """The shipped `calcium` or `locator` network, or one from `cacscore train`."""
     path = path or MODELS / f"{kind}.onnx"

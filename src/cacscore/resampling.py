@@ -71,6 +71,15 @@ def _bands(weights: Array) -> list[tuple[slice, slice, Array]]:
     return bands
 
 
+def interpolate_at(volume: Array, indices: Array) -> Array:
+    """A small volume's values at a few fractional indices `[n, 3]`. The edge is carried on."""
+    along_z, along_y, along_x = (
+        overlap_weights(np.clip(own, 0, size - 1), 1, size)
+        for own, size in zip(indices.T, volume.shape, strict=True)
+    )
+    return np.asarray(np.einsum("nyx,ny,nx->n", np.tensordot(along_z, volume, 1), along_y, along_x))
+
+
 def average_onto(volume: Array, grid: Grid, target: Grid) -> Array:
     """The mean of `volume` under each voxel of a parallel grid, interpolated if that is finer."""
     widths = np.maximum(target.spacing_mm / grid.spacing_mm, 1)

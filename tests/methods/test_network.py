@@ -8,12 +8,17 @@ from scipy.ndimage import map_coordinates
 from scipy.special import softmax
 
 import cacscore
+from cacscore.anatomy.locator import locate_heart
 from cacscore.labels import Label
 from cacscore.methods.network import method
 from cacscore.methods.network.first_look import _sample_softmax
+from cacscore.morphology import erode
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.review.view import describe
+from cacscore.simulation.calcium import plaque
+from tests.support.data import save_scan
+from tests.support.hearts import make_heart, template
 
 
 @given(seed=st.integers(0, 999))
@@ -26,12 +31,16 @@ def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
     np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
 
 
+def both(chances):
+    return np.array([chances, chances])
+
+
 def believe(monkeypatch, truth, **chances):
     by_label = np.tile(np.eye(8)[0], (len(Label) + 1, 1))
     for name, chance in chances.items():
         by_label[Label[name], [0, Label[name]]] = 1 - chance, chance
     monkeypatch.setattr(method, "first_look", lambda *given: by_label[truth.values[*given[-1].T]])
-    monkeypatch.setattr(method, "second_look", lambda *given: given[-2])
+    monkeypatch.setattr(method, "second_look", lambda *given: both(given[-2]))
 
 
 @pytest.fixture
@@ -99,7 +108,7 @@ def test_a_plaque_that_runs_from_the_aorta_into_an_artery_is_divided(
         return np.eye(8)[classes * in_lad[*voxels.T]]
 
     monkeypatch.setattr(method, "first_look", first_look)
-    monkeypatch.setattr(method, "second_look", lambda *given: np.sign(given[-2]))
+    monkeypatch.setattr(method, "second_look", lambda *given: both(np.sign(given[-2])))
     expected_mm3 = np.sum(columns > divide) * heart_scan[0].grid.voxel_volume_mm3
     assert cacscore.score(heart_file).total.volume_mm3 == pytest.approx(expected_mm3, rel=0.05)
 
@@ -110,7 +119,7 @@ def test_what_the_second_look_turns_down_is_not_called_other_calcium(
     chances = np.array([np.eye(8)[0], [0, 0, 0.99, 0, 0, 0, 0, 0.01]])
     in_lad = (heart_scan[1].values == Label.LAD).astype(int)
     monkeypatch.setattr(method, "first_look", lambda *given: chances[in_lad[*given[-1].T]])
-    monkeypatch.setattr(method, "second_look", lambda *given: 0 * given[-2])
+    monkeypatch.setattr(method, "second_look", lambda *given: both(0 * given[-2]))
     assert not cacscore.score(heart_file).lesions
 
 
@@ -118,7 +127,40 @@ def test_a_region_with_no_pixel_in_an_artery_stays_possible(monkeypatch, heart_s
     chances = np.array([np.eye(8)[0], [0, 0, 0.4, 0, 0, 0.6, 0, 0]])
     in_lad = (heart_scan[1].values == Label.LAD).astype(int)
     monkeypatch.setattr(method, "first_look", lambda *given: chances[in_lad[*given[-1].T]])
-    monkeypatch.setattr(method, "second_look", lambda *given: 0.95 * np.sign(given[-2]))
+    monkeypatch.setattr(method, "second_look", lambda *given: both(0.95 * np.sign(given[-2])))
     result = cacscore.score(heart_file)
     assert result.total.agatston == 0
     assert {each.confidence for each in result.review.possible_lesions} == {0.4}
+
+
+@pytest.mark.parametrize(
+    ("place", "radius_mm", "counted"),
+    [("surface", 3.0, False), ("surface", 1.6, True), ("deep", 3.0, True), ("artery", 3.0, True)],
+)
+def test_a_large_object_on_the_surface_and_off_the_arteries_is_only_possible(
+    monkeypatch, tmp_path, heart_scan, place, radius_mm, counted
+):
+    heart, arteries_mm = locate_heart(heart_scan[0]), template().tracing.coronary_points
+    masks = {"surface": heart.mask & ~erode(heart.mask, (0, 1, 1)), "deep": erode(heart.mask, 4)}
+    if place == "artery":
+        centre_mm = template().tracing.coronaries[Label.RCA][0][50]
+    else:
+        points_mm = heart.grid.map_indices_to_patient(np.argwhere(masks[place]))
+        points_mm = points_mm[np.abs(points_mm[:, 2] - arteries_mm[:, 2].mean()) < 10]
+        distances_mm = np.linalg.norm(points_mm[:, None] - arteries_mm, axis=2).min(axis=1)
+        centre_mm = points_mm[distances_mm.argmax()]
+    rng = np.random.default_rng(0)
+    solid = plaque(rng, centre_mm[None], Label.RCA, radius_mm=radius_mm, density_hu=900)
+    scan, truth = make_heart([solid], calcium=False)
+    believe(monkeypatch, truth, RCA=0.9)
+    result = cacscore.score(save_scan(scan, tmp_path / "ct.nii"))
+    assert (len(result.lesions), len(result.review.possible_lesions)) == (counted, not counted)
+
+
+def test_a_lesion_is_counted_by_one_chance_and_marked_by_the_other(
+    monkeypatch, heart_scan, heart_file
+):
+    believe(monkeypatch, heart_scan[1], RCA=0.9)
+    monkeypatch.setattr(method, "second_look", lambda *given: given[-2] * [[1], [0.5]])
+    lesions = cacscore.score(heart_file).lesions
+    assert {(each.location, each.doubts) for each in lesions} == {("RCA", ("low confidence",))}

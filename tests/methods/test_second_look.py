@@ -57,7 +57,7 @@ def test_noise_is_turned_down_and_a_plaque_in_it_is_kept():
     hu[2:4, 38:42, 38:42] += 350
     search, regions = candidates_of(hu, pixel_mm=0.9)
     first, other = np.full(regions.count, 0.9), np.zeros(regions.count)
-    chances = second_look(load_network("calcium").second_look, search, regions, first, other)
+    chances, _ = second_look(load_network("calcium").second_look, search, regions, first, other)
     plaque = regions.sizes >= 16
     assert (plaque.sum(), regions.count > 50) == (2, True)
     assert chances[plaque].min() > 0.7
@@ -84,18 +84,20 @@ def test_many_regions_are_measured_as_each_would_be_alone():
     np.testing.assert_allclose(together[last], alone, atol=1e-4)
 
 
-def test_in_quiet_surroundings_the_first_look_stands():
+def test_in_quiet_surroundings_the_first_look_stands_but_for_the_confidence():
     hu = np.random.default_rng(0).normal(40, 8, (5, 80, 80))
     hu[2, 20:22, 20:22], hu[3, 50:56, 50:52] = 135, 400
     search, regions = candidates_of(hu, pixel_mm=0.7)
     first, network = np.array([0.55, 0.3]), load_network("calcium").second_look
-    chances = second_look(network, search, regions, first, np.zeros(2))
+    chances, confidence = second_look(network, search, regions, first, np.zeros(2))
     np.testing.assert_allclose(chances, first, atol=1e-6)
+    assert confidence[0] < 0.3, "a speck at the threshold"
 
 
 def test_amid_noise_a_region_is_less_sure_but_no_less_counted():
     search, regions = candidates_of(np.random.default_rng(0).normal(40, 62, (3, 30, 30)), 1.0)
     neutral = SimpleNamespace(run_batch=lambda measures: np.zeros(len(measures)))
     first = np.resize([0.9, 0.5, 0.2], regions.count)
-    chances = second_look(neutral, search, regions, first, np.zeros(regions.count))
+    chances, confidence = second_look(neutral, search, regions, first, np.zeros(regions.count))
+    np.testing.assert_allclose(confidence, first, atol=1e-5)
     np.testing.assert_allclose(chances, np.resize([0.75, 0.5, 0.2], regions.count), atol=1e-5)

@@ -14,7 +14,7 @@ _MIN_ARTERIES_MM3 = 1000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Heart:
-    """Boolean masks on the locator's coarse `grid`, which is parallel to the scan's.
+    """Masks and log odds on the locator's coarse `grid`, which is parallel to the scan's.
 
     `coronary_slices` are the lowest and highest coronary point, in slices of `grid`. They may lie
     outside it. `misorientation` is the probability that the array contradicts its header.
@@ -23,6 +23,8 @@ class Heart:
     grid: Grid
     mask: Array
     arteries: Array
+    log_odds: Array
+    artery_log_odds: Array
     ascending_aorta: Array
     descending_aorta: Array
     coronary_slices: tuple[float, float]

@@ -48,6 +48,8 @@ def locate_in_overview(hu: Array, grid: Grid) -> Heart | None:
         grid=grid,
         mask=mask,
         arteries=(maps[Output.ARTERIES] > 0) & beside,
+        log_odds=maps[Output.HEART].copy(),
+        artery_log_odds=maps[Output.ARTERIES].copy(),
         ascending_aorta=(maps[Output.ASCENDING_AORTA] > 0) & beside,
         descending_aorta=(maps[Output.DESCENDING_AORTA] > 0) & dilate(mask, _AORTA_REACH_VOXELS),
         coronary_slices=(

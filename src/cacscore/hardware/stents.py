@@ -13,8 +13,8 @@ from cacscore.scoring.regions import coronary_regions
 _LEAST_MM3, _LEAST_MASS_HU_MM2, _MOST_SPREAD_MM = 90, 2000, 3.2
 _TISSUE_HU, _RIM_MM = 60, 1.0
 _STEP_MM, _SMOOTHING_MM, _SCANNER_BLUR_MM = 0.5, 1.0, 0.8
-# The misfit allowed at two lengths in mm. Any blob fits a short tube, so a long one gets more.
-_CERTAIN = ((6, 20), (0, 0.17))
+# Lengths in mm, and the misfit allowed at each. Any blob fits a short tube.
+_CERTAIN = ((7, 10, 20), (0, 0.07, 0.17))
 _POSSIBLE = ((6, 13), (0, 0.22))
 
 

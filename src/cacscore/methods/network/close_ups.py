@@ -7,6 +7,7 @@ same views would learn a few dozen patients by heart.
 import numpy as np
 
 from cacscore.grid import Array
+from cacscore.inference import log_odds_of
 from cacscore.methods.candidates import Search
 from cacscore.resampling import gaussian_weights, overlap_weights
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
@@ -54,10 +55,10 @@ def _measure(search: Search, regions: Regions, coronary: Array, other: Array) ->
         raw, smoothed = hu[:, 1, zone], smooth[:, 1, zone]
         levels_hu += [raw.min(axis=1), smoothed.max(axis=1), smoothed.mean(axis=1)]
         shares += [(smoothed < _FAT_BELOW_HU).mean(axis=1), (raw < _LUNG_BELOW_HU).mean(axis=1)]
-    chances = np.clip([coronary, other], 1e-3, 1 - 1e-3)
     area_mm2 = regions.sizes * search.scan.grid.pixel_area_mm2
     measures = [
-        np.log([*chances / (1 - chances), area_mm2, *noise_hu, peak]),
+        log_odds_of(np.array([coronary, other])),
+        np.log([area_mm2, *noise_hu, peak]),
         np.arcsinh(np.subtract(levels_hu, 40) / 80),
         np.sqrt(shares),
     ]

@@ -7,10 +7,11 @@ import numpy as np
 
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
-from cacscore.inference import load_network
+from cacscore.inference import load_network, log_odds_of, probability
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
+from cacscore.methods.network.plates import log_odds_by_place
 from cacscore.methods.network.second_look import LOOK_ABOVE, second_look
 from cacscore.methods.verdicts import make_labels
 from cacscore.scan import Scan
@@ -37,15 +38,20 @@ class NetworkMethod:
         by_region = regions.mean(by_pixel)
         coronary = by_region[:, VESSEL_CLASSES].sum(axis=1)
         other = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1)
+        chances, plausible = np.array([coronary, coronary]), coronary > _POSSIBLE_ABOVE
         if network.second_look:
-            amended = second_look(
+            chances = second_look(
                 network.second_look, search, regions, coronary, regions.mean(other)
             )
             # A region that counts must keep a pixel when other calcium is divided from it.
-            amended = np.minimum(amended, 1 - other[regions.argmax(-other)])
-            # What the second look turns down is noise, and not the likeliest other calcium.
-            by_region[:, 0] += np.maximum(coronary - amended, 0)
-            coronary = amended
+            chances = np.minimum(chances, 1 - other[regions.argmax(-other)])
+            plausible = chances[0] > _POSSIBLE_ABOVE  # Its place never hides a lesion from review.
+            if heart and heart.convincing:
+                lowered = log_odds_by_place(heart, grid, regions.select(plausible))
+                chances[:, plausible] = probability(log_odds_of(chances[:, plausible]) + lowered)
+            # What is turned down is noise or a plate, and not the likeliest other calcium.
+            by_region[:, 0] += np.maximum(coronary - chances[0], 0)
+        coronary, confidence = chances
         any_is_sure = network.version == 1 or (coronary > _FIRST_LESION_ABOVE).any()
         counted = (coronary > _CORONARY_ABOVE) & any_is_sure
         verdicts, vessels = _verdicts(regions, by_pixel, by_region, other, counted)
@@ -53,8 +59,11 @@ class NetworkMethod:
             behind = _descending(regions, heart, grid)[regions.ids]
             verdicts[(verdicts == Label.ASCENDING_AORTA) & behind] = Label.DESCENDING_AORTA
         assessed = (*VESSELS, *EXTRACORONARY_LABELS)
-        labels = make_labels(search.scan, regions.voxels, verdicts, coronary[regions.ids], assessed)
-        return replace(labels, possible=_possible(search.scan, regions, vessels, coronary, counted))
+        labels = make_labels(
+            search.scan, regions.voxels, verdicts, confidence[regions.ids], assessed
+        )
+        possible = _possible(search.scan, regions, plausible, vessels, confidence, counted)
+        return replace(labels, possible=possible)
 
 
 def _verdicts(
@@ -76,12 +85,12 @@ def _verdicts(
 
 
 def _possible(
-    scan: Scan, regions: Regions, vessels: Array, coronary: Array, counted: Array
+    scan: Scan, regions: Regions, plausible: Array, vessels: Array, chances: Array, counted: Array
 ) -> tuple[PossibleLesion, ...]:
     """The near misses that touch no counted lesion."""
-    rows = np.flatnonzero((coronary > _POSSIBLE_ABOVE)[regions.ids])
-    objects = joined_across_slices(regions.select(coronary > _POSSIBLE_ABOVE))
-    chances, vessels = coronary[regions.ids][rows], vessels[rows]
+    rows = np.flatnonzero(plausible[regions.ids])
+    objects = joined_across_slices(regions.select(plausible))
+    chances, vessels = chances[regions.ids][rows], vessels[rows]
     peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
     return tuple(
         PossibleLesion(

@@ -11,18 +11,22 @@ from cacscore.scoring.regions import Regions
 LOOK_ABOVE = 0.02
 # Where there is little noise, it would turn down faint, smeared calcium too.
 _QUIET_HU, _NOISY_HU = 11.0, 14.0
+# There it still knows which lesions deserve a reader's look.
+_LEAST_SAY_IN_CONFIDENCE = 0.7
 
 
 def second_look(
     network: Network, search: Search, regions: Regions, coronary: Array, other: Array
 ) -> Array:
-    """Each region's chance of being coronary."""
-    amended, chosen = coronary.copy(), coronary > LOOK_ABOVE
+    """`[2, region]` chances of being coronary: those to count by, and those to report."""
+    amended, chosen = np.array([coronary, coronary]), coronary > LOOK_ABOVE
     if chosen.any():
         measures = measure_closely(search, regions.select(chosen), coronary[chosen], other[chosen])
         trust = np.interp(np.exp(measures[:, FINE_NOISE]), (_QUIET_HU, _NOISY_HU), (0, 1))
-        log_odds = measures[:, CORONARY_ODDS] + trust * network.run_batch(measures=measures)
+        says = np.array([trust, np.maximum(trust, _LEAST_SAY_IN_CONFIDENCE)])
+        counting, reported = measures[:, CORONARY_ODDS] + says * network.run_batch(
+            measures=measures
+        )
         # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
-        log_odds = np.minimum(log_odds, log_odds / (1 + trust))
-        amended[chosen] = probability(log_odds)
+        amended[:, chosen] = probability([np.minimum(counting, counting / (1 + trust)), reported])
     return amended
