@@ -143,9 +143,11 @@ def bounding_box(mask: Array, margin: ArrayLike = 0) -> Box:
     # `max` runs on whole vectors of bytes, and `any` one element at a time.
     as_bytes = mask.view(np.uint8) if mask.dtype == bool else mask
     in_plane = as_bytes.max(axis=0)
-    if not in_plane.any():
+    rows = np.flatnonzero(in_rows := in_plane.max(axis=1))
+    if not rows.size:
         return (slice(0, 0),) * 3
-    occupied = [as_bytes.max(axis=(1, 2)), in_plane.max(axis=1), in_plane.max(axis=0)]
+    in_slices = as_bytes[:, rows[0] : rows[-1] + 1].max(axis=(1, 2))
+    occupied = [in_slices, in_rows, in_plane.max(axis=0)]
     return tuple(
         slice(max(int(at[0] - extra), 0), min(int(at[-1] + extra) + 1, size))
         for at, extra, size in zip(
