@@ -18,7 +18,7 @@ from cacscore.cohort.discovery import discover
 from cacscore.cohort.manifest import read_manifest
 from cacscore.job import Job
 from cacscore.review.session import Session
-from tests.support.data import cli, refused, save_scan, small_scan
+from tests.support.data import cli, read, refused, save_scan, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import make_heart
 from tests.support.programs import free_port, running, wait_for
@@ -354,10 +354,13 @@ def test_no_patient_goes_missing_unseen(tmp_path, caplog):
 
 def test_with_an_id_no_table_shows_a_path(tmp_path):
     (tmp_path / "Smith").mkdir()
-    (tmp_path / "Smith.nii").write_text("broken")
     cut = save(slices_of(small_scan()), tmp_path / "p", "Smith{}") / "Smith1"
     cut.write_bytes(cut.read_bytes()[:300])
-    rows = ["1,v,Smith,", "2,v,Smith.nii,", "3,v,p,1.0", ",v,Smith-absent,"]
+    (tmp_path / "a.nhdr").write_text(
+        "NRRD0004\ntype: short\ndimension: 3\nsizes: 4 4 4\nendian: little\nencoding: raw\n"
+        "data file: Smith.raw\n"
+    )
+    rows = ["1,v,Smith,", "2,v,a.nhdr,", "3,v,p,1.0", ",v,Smith-absent,"]
     (tmp_path / "list.csv").write_text("\n".join(["id,scan,path,series", *rows]))
     table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
     assert table.scan.tolist() == ["1", "2", "3", "line 5"]
@@ -371,3 +374,40 @@ def test_a_zipped_cohort_is_not_taken_for_a_manifest(tmp_path):
     (tmp_path / "all.zip").touch()
     with refused("no-images", "Unzip"):
         cacscore.batch(tmp_path / "all.zip", tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"PatientAge": "000Y", "PatientSex": "O"},
+        {"PatientAge": "061Y", "StudyDate": "20200201"},
+        {"StudyDate": "20200303", "ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]},
+    ],
+)
+def test_one_study_with_untidy_facts_stays_one(tmp_path, other):
+    save(slices_of(small_scan(), PatientAge="060Y", PatientSex="M"), tmp_path / "a")
+    (alone,) = discover(tmp_path, TEMPLATE, tmp_path / "out")
+    save(slices_of(small_scan(), SeriesNumber=2, **other), tmp_path / "b")
+    assert [entry.key for entry in discover(tmp_path, TEMPLATE, tmp_path / "out")] == [alone.key]
+    assert read(tmp_path).identity.age == 60
+
+
+def test_a_damaged_file_stays_with_its_study_when_patients_are_told_apart(tmp_path):
+    save(slices_of(small_scan(), PatientSex="F"), tmp_path / "a")
+    cut = save(slices_of(small_scan(), PatientSex="M"), tmp_path / "b") / "000.dcm"
+    cut.write_bytes(cut.read_bytes()[:300])
+    whole, damaged = discover(tmp_path, TEMPLATE, tmp_path / "out")
+    assert whole.job.files == damaged.job.files
+
+
+def test_excel_sheets_that_are_hidden_or_rivals(tmp_path):
+    workbook = openpyxl.Workbook()
+    for sheet, age in ((workbook.active, 45), (workbook.create_sheet("Site B"), 70)):
+        sheet.append(["path", "age"])
+        sheet.append(["a", age])
+    workbook.save(tmp_path / "list.xlsx")
+    with refused("bad-table", "Sheet and Site B"):
+        patients(tmp_path / "list.xlsx")
+    workbook.active, workbook.worksheets[0].sheet_state = 1, "hidden"
+    workbook.save(tmp_path / "list.xlsx")
+    assert patients(tmp_path / "list.xlsx") == [("a", 70, None, None)]

@@ -137,3 +137,46 @@ def test_the_left_dominance_estimate_on_shahzads_own_figures():
     assert found["expected_mislabelled_lesions"] == pytest.approx(3.38)
     assert found["lesions_per_affected_scan"] == pytest.approx(0.26)
     assert found["volume_per_affected_scan_mm3"] == pytest.approx(6.877)
+
+
+@pytest.fixture
+def labelled(tmp_path, heart_scan):
+    """Writes the synthetic heart and its coronary labels, each turned into the given value."""
+
+    def write(scan_name, mask_name, values):
+        scan, truth = heart_scan
+        for name in (scan_name, mask_name):
+            (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        save_scan(scan, tmp_path / "data" / scan_name)
+        table = np.pad(np.uint8(values), (1, 7))
+        save_array(table[truth.values], scan.grid, tmp_path / "data" / mask_name)
+
+    return write
+
+
+def evaluated(folder, *options):
+    done = cli("evaluate", folder / "data", "-o", folder / "out", *options)
+    assert done.returncode == 0, done.stderr
+    return json.loads((folder / "out" / "evaluation.json").read_text())["overall"]
+
+
+def test_stated_labels_hold_in_our_layout_too(tmp_path, labelled):
+    labelled("a/ct.nii.gz", "a/calcium.nii.gz", (1, 1, 2, 3))
+    assert evaluated(tmp_path, "--mask-labels", "orcascore")["detection"]["vessel_agreement"] > 0.95
+
+
+def test_our_masks_against_a_binary_reference_have_no_figures_by_artery(
+    tmp_path, labelled, heart_file
+):
+    labelled("images/a.nii", "masks/a.nii", (1, 1, 1, 1))
+    assert cli("score", heart_file, "-o", tmp_path / "ours" / "a").returncode == 0
+    figures = evaluated(tmp_path, "--mask-labels", "binary", "--masks", tmp_path / "ours")
+    assert figures["orcascore"]["total"]["volume_f1"] > 0.95
+    assert set(figures["orcascore"]["RCA"].values()) == {None}
+
+
+def test_two_masks_for_one_case_are_refused(tmp_path, labelled):
+    for folder in ("masks", "labels"):
+        labelled("images/a.nii", f"{folder}/a.nii", (1, 1, 1, 1))
+    done = cli("evaluate", tmp_path / "data", "--mask-labels", "binary")
+    assert (done.returncode, "masks of one case" in done.stderr) == (3, True)

@@ -45,7 +45,7 @@ def kinds(result):
     return [item.kind for item in result.hardware]
 
 
-@pytest.mark.parametrize("end", [66, 76])
+@pytest.mark.parametrize("end", [66, 76, 110])
 def test_a_stent_is_left_out_and_makes_the_score_incomplete(tmp_path, rng, heart_result, end):
     result = score_with([metal_tube(rng, RCA[50:end], diameter_mm=3, mean_hu=1100)], tmp_path)
     assert kinds(result) == [HardwareKind.STENT]

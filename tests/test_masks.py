@@ -159,3 +159,26 @@ def test_thin_slices_are_averaged_by_their_share_of_each_slab():
 def test_thick_slices_that_overlap_are_not_averaged():
     scan = replace(small_scan(spacing_mm=(1.5, 1, 1)), acquisition=Acquisition(thickness_mm=3))
     assert average_thin_slices(scan) is scan
+
+
+def test_a_mask_saved_upside_down_does_not_score_zero(tmp_path, scene):
+    save_array(scene[1][:, ::-1], scene[0].grid, tmp_path / "mask.nii")
+    with refused("misplaced-mask"):
+        score(tmp_path, "cacscore")
+    assert score(tmp_path, "cacscore", allow="misplaced-mask").estimate
+
+
+def test_an_empty_mask_or_one_of_a_clean_artery_scores_zero(tmp_path, scene):
+    values = np.zeros_like(scene[1])
+    for rows in (slice(0, 0), slice(14, 30)):
+        values[:, rows] = 2
+        save_array(values, scene[0].grid, tmp_path / "mask.nii")
+        assert score(tmp_path, "cacscore").total.agatston == 0
+
+
+@pytest.mark.usefixtures("scene")
+def test_a_masks_stale_pixdim_does_not_matter(tmp_path):
+    mask = nibabel.load(tmp_path / "mask.nii")
+    mask.header["pixdim"][1:4] = 2
+    nibabel.save(mask, tmp_path / "stale.nii")
+    assert score(tmp_path, "cacscore", "stale.nii").total.agatston == pytest.approx(24)

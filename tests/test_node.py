@@ -116,6 +116,7 @@ def test_results_arrive_in_the_same_study_and_a_resend_adds_nothing(tmp_path, or
             small_scan(),
             PatientID="philips-gated",
             StudyInstanceUID=orthanc.holding(4)[0].StudyInstanceUID,
+            StudyDate=orthanc.holding(4)[0].StudyDate,
             SeriesNumber=99,
             ContrastBolusAgent="yes",
         )
@@ -261,6 +262,10 @@ def test_a_review_outlives_corrected_headers_a_late_slice_and_retention(tmp_path
         dataset.AccessionNumber = "corrected"
     _, result = receive(datasets[:-1])
     assert (result.scan.accession_number, result.review.state) == ("corrected", "reviewed")
+    for dataset in datasets:
+        dataset.PatientName = "Corrected^Name"
+    study, _ = receive(datasets[:-1])
+    assert dcmread(study.results / "dicom" / "cacscore-sr.dcm").PatientName == "Corrected^Name"
     study, result = receive(datasets[-1:])
     assert result.review.state == "unreviewed"
     assert "review of the earlier report" in words(

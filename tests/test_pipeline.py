@@ -108,6 +108,13 @@ def test_a_late_contrast_phase_gets_no_standard_score(tmp_path, heart_scan):
         score_dicom(late, tmp_path / "b", ContrastBolusAgent="iohexol")
 
 
+def test_streaks_in_a_few_slices_make_the_score_an_estimate(tmp_path, heart_scan):
+    hu = heart_scan[0].hu.astype(float)
+    hu[22:26] += np.random.default_rng(0).normal(0, 70, hu.shape[2])
+    result = score_dicom(replace(heart_scan[0], hu=np.rint(hu.clip(-1024))), tmp_path)
+    assert result.scan.protocol.reasons == ("streaks in some slices, as from metal",)
+
+
 def test_three_millimetre_slices_every_one_and_a_half_do_not_double_the_score(
     tmp_path, heart_scan, heart_result
 ):

@@ -1,5 +1,7 @@
 """The acceptance figures, on real scans."""
 
+from dataclasses import replace
+
 import nibabel
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import HardwareKind
 from cacscore.settings import Settings
 from tests.support.corruption import outcome
-from tests.support.data import refused
+from tests.support.data import read, refused
 
 REFERENCE = {
     "philips-gated": (147.2, 123.1),
@@ -122,3 +124,14 @@ def test_clipped_values_make_the_score_an_estimate(shared):
 def test_a_corrupted_file_gives_the_same_score_or_a_refusal(philips, tmp_path, seed):
     found = outcome(philips, seed, tmp_path / "scan")
     assert isinstance(found, cacscore.Cause) or found == pytest.approx(147.2, rel=0.005)
+
+
+@pytest.mark.parametrize("name", ["chest-07", "chest-12", "gated-06"])
+def test_a_cut_through_the_heart_is_refused_also_if_it_was_padded(shared, name):
+    scan = read(shared / "scans" / name / "ct.nii.gz")
+    heart, hu = examine(scan, Gate()).heart, scan.hu.copy()
+    hu[
+        :, : int(heart.indices(heart.mask, scan.grid)[:, 1].min() + 20 / scan.grid.spacing_mm[1])
+    ] = -1024
+    with refused("cut-off", "side"):
+        examine(replace(scan, hu=hu), Gate())

@@ -17,8 +17,9 @@ from cacscore.labels import HardwareKind, Label
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from tests.support.browser import chromium, reviewing
-from tests.support.data import as_scan, save_array
+from tests.support.data import as_scan, save_array, save_scan
 from tests.support.dicom import save, slices_of
+from tests.support.hearts import make_heart, template
 from tests.support.programs import serving
 
 LAD, RCA, MISSED = (2, 13, 13), (4, 42, 12), (3, 22, 44)
@@ -161,8 +162,6 @@ def test_in_a_batch_the_most_doubtful_comes_first_and_a_key_steps_through(
     browser, tmp_path, heart_scan
 ):
     from cacscore.simulation.hardware import metal_tube
-    from tests.support.data import save_scan
-    from tests.support.hearts import make_heart, template
 
     tube = metal_tube(
         np.random.default_rng(0),
@@ -314,3 +313,68 @@ def test_a_vessel_that_the_reviewer_names_in_a_binary_mask_is_reported(out):
     report = dcmread(binary / "dicom" / "cacscore-sr.dcm")
     texts = [each.value for each in report.iterall() if each.keyword == "TextValue"]
     assert {"RCA", "coronary"} <= set(texts)
+
+
+def test_unsaved_edits_do_not_undo_a_later_run(out):
+    edit(out, MISSED, Label.LCX)
+    mask = nibabel.load(out.parent / "mask.nii")
+    values = np.asarray(mask.dataobj)
+    nibabel.save(
+        nibabel.Nifti1Image(values * (values != Label.RCA), mask.affine), mask.get_filename()
+    )
+    assert score(out).total.agatston == pytest.approx(64)
+    Session(out).save("Tester")
+    result = cacscore.read_result(out / "result.json")
+    assert (result.total.agatston, result.review.automatic_total.agatston) == pytest.approx(
+        (73, 64)
+    )
+
+
+def test_the_folders_own_mask_can_be_scored_while_edits_are_unsaved(out):
+    edit(out, RCA, 0)
+    result = cacscore.score(out.parent / "scan", out, mask=out / "calcium.nii.gz")
+    assert result.total.agatston == pytest.approx(80)
+
+
+def test_a_mask_edited_in_place_is_neither_overwritten_nor_passed_off(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path)
+    mask = nibabel.load(path := tmp_path / "calcium.nii.gz")
+    values = np.asarray(mask.dataobj)
+    nibabel.save(nibabel.Nifti1Image(values * (values != Label.RCA), None, mask.header), path)
+    with pytest.raises(cacscore.UsageError, match="has been edited"):
+        Session(tmp_path)
+    cacscore.score(heart_file, tmp_path, mask=path)
+    before, session = path.read_bytes(), Session(tmp_path)
+    session.edit(np.argwhere(session.scored.labels.values == Label.LAD), 0, None, "Tester")
+    session.save("Tester")
+    assert path.read_bytes() == before
+    assert "lacks the review's edits" in cacscore.read_result(tmp_path / "result.json").warnings[-1]
+
+
+def test_another_scan_cannot_be_given_as_the_one_that_moved(heart_file, tmp_path):
+    cacscore.score(heart_file, tmp_path / "other", outputs="json")
+    other = save_scan(make_heart(seed=1)[0], tmp_path / "other.nii")
+    with pytest.raises(cacscore.UsageError, match="not the one"):
+        Session(tmp_path / "other", other)
+
+
+def test_a_review_opens_though_its_scan_would_now_be_passed_over_or_refused(
+    tmp_path, heart_scan, monkeypatch
+):
+    path, out = tmp_path / "scan", tmp_path / "out"
+    save(slices_of(heart_scan[0], ConvolutionKernel="LUNG"), path / "a")
+    cacscore.score(path, out)
+    Session(out).save("Tester")
+    save(slices_of(make_heart(calcium=False)[0], SeriesNumber=2), path / "b")
+    assert cacscore.score(path, out).scan.series.name == "1"
+    monkeypatch.setattr("cacscore.anatomy.suitability.MAX_AORTA_HU", 10)
+    for result in (cacscore.score(path, out), Session(out).scored.result):
+        assert (result.review.state, list(result.overridden)) == ("reviewed", ["contrast"])
+
+
+def test_a_review_opens_though_its_threshold_would_now_be_lower(tmp_path, heart_scan):
+    for description in ("", "VMI 70 keV"):
+        save(slices_of(heart_scan[0], KVP=100, SeriesDescription=description), tmp_path / "scan")
+        result = cacscore.score(tmp_path / "scan", tmp_path / "out")
+        Session(tmp_path / "out").save("Tester")
+    assert result.warnings[-1] == "The review saw only lesions that reach 145 HU."

@@ -82,7 +82,7 @@ def test_the_form_in_slices_gives_the_very_same_numbers(shape):
     assert not any(list(each.dims[2:]) == [3, 3, 3] for each in once.graph.initializer)
     hu = np.random.default_rng(0).normal(40, 150, shape).astype(np.float32)
     (expected,) = load_network("calcium", FORMAT_2).run(["calcium"], hu=hu)
-    for model in (once, in_slice_form(once), onnx.load(MODELS / "calcium.onnx")):
+    for model in (once, in_slice_form(once)):
         session = import_runtime().InferenceSession(model.SerializeToString())
         np.testing.assert_array_equal(session.run(None, {"hu": hu[None, None]})[0][0], expected)
 

@@ -25,6 +25,7 @@ class Cause(StrEnum):
     CUT_OFF = "cut-off"
     MISSING_SLICES = "missing-slices"
     COARSE = "coarse"
+    MISPLACED_MASK = "misplaced-mask"
 
 
 # These are judgements of a scan that could be read, so a user may know better.
@@ -36,19 +37,24 @@ ALLOWABLE = (
     Cause.CUT_OFF,
     Cause.MISSING_SLICES,
     Cause.COARSE,
+    Cause.MISPLACED_MASK,
 )
 
 
 class RefusedError(Exception):
     """The input cannot be scored, or would score wrongly.
 
-    A `file` is the subject of the finding. It is held apart, as it may be named after the patient.
+    A `file` is the subject of the finding, and a `detail` is a library's own words. They are held
+    apart, since a file may be named after the patient.
     """
 
-    def __init__(self, cause: Cause, finding: str, remedy: str, *, file: object = None) -> None:
+    def __init__(
+        self, cause: Cause, finding: str, remedy: str, *, file: object = None, detail: str = ""
+    ) -> None:
         super().__init__(cause, finding, remedy)
         self.cause = cause
         self.finding = finding if file is None else f"{file} {finding}"
+        self.finding += f" ({detail})" if detail else ""
         self._nameless_finding = finding if file is None else f"A file or folder {finding}"
         self.remedy = remedy
 

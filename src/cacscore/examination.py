@@ -2,17 +2,18 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cacscore.anatomy.suitability import Anatomy, Gate, examine
 from cacscore.contradictions import find_contradictions
-from cacscore.errors import Cause, RefusedError
+from cacscore.errors import ALLOWABLE, Cause, RefusedError
 from cacscore.job import Job
 from cacscore.readers.inputs import open_input
 from cacscore.readers.offers import usable_offers
-from cacscore.result import SeriesChoice
+from cacscore.result import Result, SeriesChoice
 from cacscore.scan import Scan
 from cacscore.settings import Settings
 from cacscore.thin_slices import average_thin_slices
@@ -60,6 +61,18 @@ def open_examination(job: Job) -> Examination:
             choice = SeriesChoice(name=offer.name, reason=reason, passed_over=passed_over)
             return replace(examination, choice=choice)
     raise next(iter(refusals.values()))
+
+
+def reopen_examination(job: Job, earlier: Result) -> Examination:
+    """The scan behind a stored result, though today's rules may prefer another or refuse it."""
+    settings, scan = job.settings, earlier.scan
+    as_then = replace(settings, series=settings.series or scan.series_uid or scan.series.name)
+    for each in (settings, as_then, replace(as_then, allow=tuple(ALLOWABLE))):
+        with suppress(RefusedError):
+            examination = open_examination(replace(job, settings=each))
+            if examination.input_hash == earlier.provenance.input_hash:
+                return examination
+    return open_examination(job)
 
 
 def examine_scan(scan: Scan, job: Job) -> Examination:

@@ -14,7 +14,7 @@ from cacscore.labels import Labels
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
-from cacscore.readers.masks import read_mask
+from cacscore.readers.masks import check_mask_fits, read_mask
 from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage, convention_for
 
@@ -24,10 +24,12 @@ _RIM_MM = 1.5
 def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
     scan, heart = examination.scan, examination.anatomy.heart
-    if job.mask:
-        return read_mask(job.mask, scan, job.settings.mask_labels), None
-    method = load_method(job.settings.method, job.model)
     convention = convention_for(scan.acquisition, job.settings)
+    if job.mask:
+        labels = read_mask(job.mask, scan, job.settings.mask_labels)
+        examination.gate.check(check_mask_fits(labels, scan, convention.threshold_hu))
+        return labels, None
+    method = load_method(job.settings.method, job.model)
     # A user's higher threshold changes what is counted, not what calcium looks like.
     threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
     search = Search(scan, replace(convention, threshold_hu=threshold_hu))

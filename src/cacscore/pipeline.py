@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cacscore.cores import one_blas_thread
 from cacscore.errors import UsageError
-from cacscore.examination import Examination, open_examination
+from cacscore.examination import Examination, open_examination, reopen_examination
 from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
@@ -17,6 +17,7 @@ from cacscore.result import Result
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
+from cacscore.settings import Settings
 from cacscore.summary import summarise
 from cacscore.writers.folder import OutputFolder, read_job
 
@@ -92,7 +93,7 @@ def finish_interrupted_save(out: Path) -> None:
 
 def _write_run(job: Job, out: Path) -> Result:
     record = read_record(out)
-    with OutputFolder(out, job) as folder:
+    with OutputFolder(out, job, reviewed=bool(record and record.saved)) as folder:
         scored = run(job, record)
         folder.write(scored)
     return scored.result
@@ -100,7 +101,8 @@ def _write_run(job: Job, out: Path) -> Result:
 
 def run(job: Job, record: Record | None = None) -> Scored:
     with one_blas_thread():
-        return score_examination(open_examination(job), job, record)
+        examination = reopen_examination(job, record.automatic) if record else open_examination(job)
+        return score_examination(examination, job, record)
 
 
 def score_examination(examination: Examination, job: Job, record: Record | None = None) -> Scored:
@@ -122,9 +124,10 @@ def score_examination(examination: Examination, job: Job, record: Record | None 
 
 def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
     then, now = record.automatic.provenance, scored.result.provenance.convention
-    if now.threshold_hu < then.convention.threshold_hu or (
-        then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2
-    ):
+    lowered = now.threshold_hu < then.convention.threshold_hu
+    if lowered and _threshold_options(job.settings) == _threshold_options(then.settings):
+        return (f"The review saw only lesions that reach {then.convention.threshold_hu:g} HU.",)
+    if lowered or (then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2):
         raise UsageError(
             "The output folder holds a review, whose labels lack the fainter or smaller lesions "
             "that these options would count. Choose another output folder"
@@ -139,3 +142,7 @@ def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tupl
             then.model_hash,
         )
     return ("The saved review stands, so the given method or mask was not applied.",) * differs
+
+
+def _threshold_options(settings: Settings) -> tuple[float | None, ...]:
+    return settings.threshold_hu, settings.kvp

@@ -39,6 +39,7 @@ def judge_protocol(scan: Scan, blood: Blood | None) -> Protocol:
         ),
         f"sharp kernel {acquisition.kernel}": acquisition.sharp_kernel,
         "bright blood, as long after contrast": bool(blood and blood.is_bright),
+        "streaks in some slices, as from metal": bool(blood and blood.streaked),
         "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),

@@ -38,10 +38,24 @@ class Row:
 
 def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
     """The rows below the line that names one of `key_columns`."""
-    excel = path.suffix.lower() in (".xlsx", ".xlsm")
-    for lines in _sheets(path) if excel else _splittings(path):
-        if (rows := _below_header(path.name, lines, key_columns)) is not None:
-            return rows
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        tables = {
+            title: rows
+            for title, lines in _sheets(path).items()
+            if (rows := _below_header(path.name, lines, key_columns)) is not None
+        }
+        if len(filled := [title for title, rows in tables.items() if rows]) > 1:
+            raise RefusedError(
+                Cause.BAD_TABLE,
+                f"{path.name} has a table on each of the sheets {' and '.join(filled)}",
+                "Put all rows on one, and hide or remove the others",
+            )
+        if tables:
+            return max(tables.values(), key=len)
+    else:
+        for lines in _splittings(path):
+            if (rows := _below_header(path.name, lines, key_columns)) is not None:
+                return rows
     raise RefusedError(
         Cause.BAD_TABLE,
         f"{path.name} has no column named {' or '.join(list(key_columns)[:1])}",
@@ -49,7 +63,8 @@ def read_table(path: Path, key_columns: Collection[str]) -> list[Row]:
     )
 
 
-def _sheets(path: Path) -> Iterator[Lines]:
+def _sheets(path: Path) -> dict[str, Lines]:
+    """Those that are not hidden, by title."""
     with needing_extra("batch"):
         import openpyxl
     with refusing_damage(path.name), warnings.catch_warnings(action="ignore"):
@@ -58,18 +73,18 @@ def _sheets(path: Path) -> Iterator[Lines]:
                 sum(member.file_size for member in archive.infolist()), path.name, MAX_BYTES * 4
             )
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
-            sheets = []
-            for sheet in workbook.worksheets:
+            sheets = {}
+            for sheet in (each for each in workbook.worksheets if each.sheet_state == "visible"):
                 sheet.reset_dimensions()  # Some writers state too few rows.
                 rows = enumerate(sheet.iter_rows(values_only=True), start=1)
-                sheets.append(
+                sheets[sheet.title] = iter(
                     [
                         (n, ["" if cell is None else str(cell) for cell in row])
                         for n, row in rows
                         if any(row)
                     ]
                 )
-    return map(iter, sheets)
+    return sheets
 
 
 def _splittings(path: Path) -> Iterator[Lines]:

@@ -83,7 +83,7 @@ def test_what_is_not_one_volume(tmp_path, shape):
     ("fields", "cause"),
     [
         ({"dim": [3, 4096, 4096, 4096, 1, 1, 1, 1]}, "too-large"),
-        ({"srow_x": [500, 0, 0, 0], "pixdim": [1] * 8}, "too-large"),
+        ({"srow_x": [500, 0, 0, 0]}, "too-large"),
         ({"srow_x": [0, 0, 0, 0]}, "corrupt"),
         ({"sform_code": 0, "pixdim": [1, 0, 0, 0, 0, 0, 0, 0]}, "corrupt"),
     ],

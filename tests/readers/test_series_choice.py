@@ -86,9 +86,9 @@ def test_phases_that_nothing_tells_apart_are_refused(tmp_path):
     [
         ({"PatientID": "2"}, "patients"),
         ({"StudyInstanceUID": "1.2"}, "studies"),
-        ({"PatientSex": "F"}, "differ in PatientSex"),
-        ({"PatientAge": "048Y"}, "differ in PatientAge"),
-        ({"StudyDate": "20210303"}, "differ in StudyDate"),
+        ({"PatientSex": "F"}, "differ in sex"),
+        ({"PatientAge": "048Y"}, "differ in age"),
+        ({"StudyDate": "20210303"}, "differ in date"),
     ],
 )
 def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
@@ -111,7 +111,10 @@ def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
         (UNSTATED | {"SeriesDescription": "CaScSeq 3.0 B35f 70%"}, True),
         (UNSTATED | {"SeriesDescription": "SmartScore ASiR-V 40%"}, None),
         (UNSTATED | {"SeriesDescription": "SmartScore 40% ASIR"}, None),
+        (UNSTATED | {"SeriesDescription": "CaSc AIDR(50%)"}, None),
         (UNSTATED | {"SeriesDescription": "SmartScore ASIR 40% 75%"}, True),
+        (UNSTATED | {"SeriesDescription": "CaSc 70% ASIR 40%"}, True),
+        (UNSTATED | {"SeriesDescription": "CaSc Low Dose 75% ASiR-V, no ECG pulsing"}, True),
         (UNSTATED | {"SeriesDescription": "Calcium NON-GATED 40%", "HeartRate": 70}, False),
         (UNSTATED | {"SeriesDescription": "rcct 3.0 B30f 50% Ex"}, None),
         (UNSTATED | {"SeriesDescription": "Calcium score", "HeartRate": 0}, None),
@@ -159,6 +162,7 @@ def test_slabs_with_their_own_phases_that_meet_in_one_position_are_one_scan(tmp_
         {"ImageType": ["DERIVED", "PRIMARY"], "VolumeBasedCalculationTechnique": "MAX_IP"},
         {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "SeriesDescription": "AX_MIP 3mm"},
         {"ImageType": None, "SeriesDescription": "ThinMIP"},
+        {"ImageType": None, "SeriesDescription": "Axial Maximum Intensity Projection"},
     ],
 )
 def test_a_projection_is_never_scored(tmp_path, attributes):
@@ -171,4 +175,10 @@ def test_a_projection_is_never_scored(tmp_path, attributes):
 def test_thin_slices_come_before_a_workstations_reformat(tmp_path):
     save(slices_of(OTHER, ImageType=["DERIVED", "SECONDARY", "MPR"]), tmp_path / "a")
     save(slices_of(SCAN, SeriesNumber=2, SliceThickness=1), tmp_path / "b")
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_a_reformat_comes_before_a_lung_kernel(tmp_path):
+    save(slices_of(OTHER, ConvolutionKernel="LUNG"), tmp_path / "a")
+    save(slices_of(SCAN, SeriesNumber=2, ImageType=["DERIVED", "SECONDARY"]), tmp_path / "b")
     assert_same_scan(read(tmp_path), SCAN)

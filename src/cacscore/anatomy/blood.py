@@ -13,7 +13,8 @@ from cacscore.scan import Scan
 
 _BRIGHT_ABOVE_HU = 70.0  # Our scans without contrast reach 68.
 _PATCH_MM = 5.0
-_MIN_POINTS = 40
+_MIN_POINTS, _MIN_PIXELS, _FAT_BELOW_HU = 40, 500, -30
+_STREAKS_ABOVE_HU, _STREAKS_ABOVE_TIMES = 50, 2.5
 _MAX_SPIKE_HU, _BLANK_BELOW_HU = 25, -700
 _SD_PER_QUARTILE_RANGE = 1 / 1.349
 
@@ -25,6 +26,7 @@ class Blood:
     aorta_hu: float
     chambers_hu: float
     noise_hu: float
+    streaked: bool
 
     @property
     def is_bright(self) -> bool:
@@ -35,11 +37,25 @@ def measure_blood(scan: Scan, heart: Heart) -> Blood:
     chambers = _core(heart.mask, (2, 3, 3))
     aorta = heart.ascending_aorta if heart.ascending_aorta.any() else chambers
     in_aorta = _patches(scan, heart, _core(aorta, (0, 1, 1)))
+    in_chambers = _patches(scan, heart, chambers)
     low, median, high = np.percentile(in_aorta, (25, 50, 75))
     return Blood(
         aorta_hu=float(median),
-        chambers_hu=float(np.percentile(np.median(_patches(scan, heart, chambers), axis=1), 85)),
+        chambers_hu=float(np.percentile(np.median(in_chambers, axis=1), 85)),
         noise_hu=float(high - low) * _SD_PER_QUARTILE_RANGE,
+        streaked=_is_streaked(in_chambers, np.nonzero(chambers)[0]),
+    )
+
+
+def _is_streaked(patches: Array, levels: Array) -> bool:
+    """Whether one level is far noisier than most. Only the upper side counts, as fat is dark."""
+    spreads_hu = []
+    for own in np.split(patches, np.flatnonzero(np.diff(levels)) + 1):
+        if (blood := own[own > _FAT_BELOW_HU]).size >= _MIN_PIXELS:
+            middle, upper = np.sort(blood)[[blood.size // 2, int(blood.size * 0.84)]]
+            spreads_hu.append(upper - middle)
+    return bool(spreads_hu) and max(spreads_hu) > max(
+        _STREAKS_ABOVE_HU, _STREAKS_ABOVE_TIMES * float(np.median(spreads_hu))
     )
 
 

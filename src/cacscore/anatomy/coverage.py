@@ -6,6 +6,7 @@ from cacscore.anatomy.heart import Heart
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
 from cacscore.labels import Labels, is_coronary
+from cacscore.morphology import dilate
 from cacscore.scan import Scan
 
 # How far the locator may put the arteries' ends beyond the scan's. Calcium gathers at the top,
@@ -55,8 +56,12 @@ def cut_area_mm2(scan: Scan, heart: Heart) -> float:
     """The heart's contact with the sides of the image, and with the blank round its circle."""
     everywhere = np.ones(heart.grid.shape, bool)
     _, y, x = np.rint(heart.indices(everywhere[:1], scan.grid)).astype(int).T
-    unseen = np.pad(_blank_pixels(scan.hu), 1, constant_values=True)
     step_y, step_x = np.rint(heart.grid.spacing_mm[1:] / scan.grid.spacing_mm[1:]).astype(int)
+    blank = _blank_pixels(scan.hu)
+    # The locator takes the margin of a padded crop for lung, and ends the heart short of it.
+    rows, columns = (np.asarray(blank[None].all(axis, keepdims=True)) for axis in (2, 1))
+    margins = dilate(rows, (0, step_y, 0)) | dilate(columns, (0, 0, step_x))
+    unseen = np.pad(blank | margins[0], 1, constant_values=True)
     beside_unseen = np.zeros(len(y), bool)
     for dy, dx in ((step_y, 0), (-step_y, 0), (0, step_x), (0, -step_x)):
         beside_unseen |= unseen[

@@ -48,7 +48,7 @@ def evaluate(
     from cacscore.writers.result_json import encode_json
 
     settings = Settings(method=method, allow=split_names(allow))
-    cases = find_cases(data, split, mask_labels)
+    cases = find_cases(data, split, mask_labels, other_masks=bool(masks or second_reader))
     cases = named_cases(cases, only) if only else cases
     groupings = [column.lower() for column in by] if by else evaluation.DEFAULT_GROUPINGS
     evaluation.check_groupings(groupings, list(cases[0].facts))

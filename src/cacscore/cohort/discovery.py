@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +15,14 @@ from cacscore.errors import RefusedError
 from cacscore.grouping import group_by
 from cacscore.job import JOB_NAME, Job
 from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom.choice import divide_by_study
 from cacscore.readers.dicom.files import file_at, is_dicomdir
+from cacscore.readers.dicom.frames import read_contents
 from cacscore.readers.dicom.head import read_head
-from cacscore.readers.dicom.header import STUDY_FACTS, TAGS, Facts, Header, Parsed, differing_facts
+from cacscore.readers.dicom.header import TAGS, Header, Parsed
+from cacscore.readers.dicom.identity import STUDY_FACTS
+from cacscore.readers.dicom.load import unusable
+from cacscore.readers.dicom.series import Series, find_series
 from cacscore.readers.image_files import is_image_file
 from cacscore.writers.folder import STALE_PREFIX
 from cacscore.writers.outputs import MASK_NAME
@@ -25,10 +32,10 @@ _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID")
 _TAGS = [TAGS[keyword] for keyword in (*_IDENTITY, *STUDY_FACTS, "Rows")]
 _DICOM_SUFFIXES = (".dcm", ".ima")
 # Only zips can be read. The others get a refused row, so that no patient goes missing unseen.
-_PACKED_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar", ".hdr", ".mgz", ".mnc")
+_PACKED = re.compile(r"\.(zip|tar(\.\w+)?|t[gbx]z2?|7z|rar|iso|hdr|mgz|mnc)$", re.IGNORECASE)
 
 Identity = tuple[str | Path | None, ...]
-_NO_FACTS: Facts = (None,) * len(STUDY_FACTS)
+Facts = tuple[str | None, ...]
 
 
 def discover(root: Path, template: Job, out: Path) -> list[Entry]:
@@ -56,44 +63,63 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
             studies[identity] |= files
         if paths and not (whole or own):
             without_scans.append(folder)
-    entries += _study_entries(root, dict(_divided_by_facts(studies)), template)
+    entries += _study_entries(root, dict(_divided_by_facts(root, studies)), template)
     _name_folders_left_out(without_scans, entries)
     return sorted(entries, key=lambda entry: entry.name)
 
 
 def _is_an_input(path: Path) -> bool:
     """A broken link may have led to a whole study."""
-    name = path.name.lower()
-    is_broken_link = not name.endswith(_DICOM_SUFFIXES) and not path.exists()
-    return is_image_file(path) or name.endswith(_PACKED_SUFFIXES) or is_broken_link
+    is_broken_link = path.suffix.lower() not in _DICOM_SUFFIXES and not path.exists()
+    return is_image_file(path) or bool(_PACKED.search(path.name)) or is_broken_link
 
 
 def _studies_in(folder: Path, paths: list[Path]) -> dict[Identity, dict[Path, Facts]]:
     studies: dict[Identity, dict[Path, Facts]] = defaultdict(dict)
-    damaged, parsed = {}, Parsed()
-    for path in paths:
+    damaged: dict[Path, Facts] = {}
+    parsed = Parsed()
+    for path in filter(Path.exists, paths):
         try:
             if not is_dicomdir(path) and (study := _study_of(path, parsed)):
                 studies[study[0]][path] = study[1]
         except RefusedError:
-            damaged[path] = _NO_FACTS
+            damaged[path] = ()
     if not studies:
-        damaged |= {path: _NO_FACTS for path in paths if path.suffix.lower() in _DICOM_SUFFIXES}
+        damaged |= {path: () for path in paths if path.suffix.lower() in _DICOM_SUFFIXES}
         return {(folder,): damaged} if damaged else {}
     # Only scoring can tell which series a damaged file belongs to, so each study gets it.
     return {identity: files | damaged for identity, files in studies.items()}
 
 
 def _divided_by_facts(
+    root: Path,
     studies: dict[Identity, dict[Path, Facts]],
 ) -> Iterator[tuple[Identity, list[Path]]]:
-    """An anonymiser may give everyone one ID and one study UID."""
+    """An anonymiser may give everyone one ID and one study UID. Only such files are read again."""
     for identity, files in studies.items():
-        if not differing_facts(files.values()):
+        parts = _parts(root, list(files)) if len(set(files.values()) - {()}) > 1 else []
+        if len(parts) < 2:
             yield identity, list(files)
             continue
-        for paths in group_by(files, files.__getitem__):
-            yield (*identity, *files[paths[0]]), paths
+        for part in parts:
+            own = sorted({root / frame.file.name for series in part for frame in series.frames})
+            folders = {path.parent for path in own}
+            damaged = [
+                path for path, facts in files.items() if not facts and path.parent in folders
+            ]
+            yield (*identity, *files[own[0]]), own + damaged
+
+
+def _parts(root: Path, paths: list[Path]) -> list[list[Series]]:
+    """As `score` would tell them apart. What it cannot read is left for it to refuse."""
+    with (
+        suppress(RefusedError),
+        refusing_damage(root.name),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        found = find_series(read_contents(file_at(root, path.relative_to(root)) for path in paths))
+        return divide_by_study([series for series in found if not unusable(series)])
+    return []
 
 
 def _name_folders_left_out(folders: list[Path], entries: list[Entry]) -> None:
@@ -146,8 +172,7 @@ def _study_of(path: Path, parsed: Parsed) -> tuple[Identity, Facts] | None:
         is_ct = "CT Image" in getattr(dataset.file_meta.get("MediaStorageSOPClassUID"), "name", "")
         if not header.values("Rows") and (is_ct or not study_uid):
             raise ValueError("it ends within its header")
-        # A report or a screenshot may bear a later date.
-        return (patient_id, name, study_uid or path.parent), header.facts if is_ct else _NO_FACTS
+        return (patient_id, name, study_uid or path.parent), tuple(map(header.text, STUDY_FACTS))
 
 
 def _study_entries(

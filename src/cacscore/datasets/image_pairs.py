@@ -9,7 +9,7 @@ from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.readers.image_files import is_image_file
-from cacscore.readers.masks import read_mask
+from cacscore.readers.masks import read_mask_of_a_set
 
 _IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
 _MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
@@ -19,9 +19,9 @@ def stem(path: Path) -> str:
     return re.sub(r"\.(nii(\.gz)?|mh[ad]|nrrd|nhdr|zip)$", "", path.name, flags=re.IGNORECASE)
 
 
-def find_own_cases(root: Path) -> list[Case]:
+def find_own_cases(root: Path, scheme: str) -> list[Case]:
     return [
-        _case(path.parent.name, path, path.with_name("calcium.nii.gz"), "cacscore", path.parent)
+        _case(path.parent.name, path, path.with_name("calcium.nii.gz"), scheme, path.parent)
         for path in sorted(root.glob("*/ct.nii.gz"))
     ]
 
@@ -60,7 +60,13 @@ def find_paired_cases(root: Path, scheme: str | None) -> list[Case]:
 
 
 def masks_by_case(paths: Iterable[Path]) -> dict[str, Path]:
-    return {_MASK_ENDING.sub("", stem(path)): path for path in paths if is_image_file(path)}
+    masks: dict[str, Path] = {}
+    for path in filter(is_image_file, paths):
+        if (first := masks.setdefault(_MASK_ENDING.sub("", stem(path)), path)) != path:
+            raise RefusedError(
+                Cause.BAD_DATASET, f"{first} and {path} are masks of one case", "Keep one of them"
+            )
+    return masks
 
 
 def _paired(entries: list[Path], masks: dict[str, Path], scheme: str | None) -> list[Case]:
@@ -87,7 +93,7 @@ def _case(
     folder: Path | None = None,
     facts: dict[str, str] | None = None,
 ) -> Case:
-    read_labels = partial(read_mask, mask, scheme_text=scheme)
+    read_labels = partial(read_mask_of_a_set, mask, scheme_text=scheme)
     return Case(
         name=name, job=Job(path=scan), read_labels=read_labels, folder=folder, facts=facts or {}
     )

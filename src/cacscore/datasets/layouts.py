@@ -16,12 +16,21 @@ SPLITS = ("train", "validation", "test")
 EVERY_SPLIT = "all"
 
 
-def find_cases(root: Path, split: str = EVERY_SPLIT, mask_labels: str | None = None) -> list[Case]:
-    """A data set that names no splits gives all its cases, whichever split is asked for."""
+def find_cases(
+    root: Path,
+    split: str = EVERY_SPLIT,
+    mask_labels: str | None = None,
+    *,
+    other_masks: bool = False,
+) -> list[Case]:
+    """A data set that names no splits gives all its cases, whichever split is asked for.
+
+    With `other_masks`, the labels are theirs, unless the layout has none of its own.
+    """
     if not root.is_dir():
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
     cases = (
-        find_own_cases(root)
+        find_own_cases(root, (not other_masks and mask_labels) or "cacscore")
         or find_reviewed_cases(root)
         or find_coca_cases(root)
         or find_orcascore_cases(root)

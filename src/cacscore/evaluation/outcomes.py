@@ -27,7 +27,7 @@ from cacscore.methods.candidates import Search
 from cacscore.patient import parse_age, parse_sex
 from cacscore.pipeline import run
 from cacscore.protocol import judge_protocol
-from cacscore.readers.masks import read_mask
+from cacscore.readers.masks import read_mask_of_a_set
 from cacscore.scan import Scan
 from cacscore.scoring.convention import convention_for
 from cacscore.scoring.measure import Score, measure, total
@@ -74,7 +74,7 @@ class MaskFolder:
 
     def read(self, case: Case, scan: Scan) -> Labels | None:
         path = self._paths.get(case.name)
-        return read_mask(path, scan, self._scheme) if path else None
+        return read_mask_of_a_set(path, scan, self._scheme) if path else None
 
 
 def evaluate_case(
@@ -111,6 +111,7 @@ def evaluate_case(
     )
     candidates = candidates.select(candidates.mean(slices_read[candidates.voxels[:, 0]]) > 0.5)
     sex = parse_sex(case.facts.get("sex", "")) or scan.identity.sex
+    named = not any(Label.CORONARY in each.assessed for each in (reference, labels) if each)
     protocol = judge_protocol(scan, measure_blood(scan, heart) if heart else None)
     return CaseOutcome(
         name=case.name,
@@ -121,7 +122,9 @@ def evaluate_case(
         clipped=clipped_at_hu(scan) is not None,
         refusal=refusal,
         overlap=overlap(true_pixels[box], found_pixels[box], voxel_mm3),
-        overlap_by_artery=overlap_by_artery(true_pixels[box], found_pixels[box], voxel_mm3),
+        overlap_by_artery=overlap_by_artery(
+            true_pixels[box] * named, found_pixels[box] * named, voxel_mm3
+        ),
         candidates=confusion_by_category(candidates, reference.values, found_pixels),
         reference=scores(reference, true_pixels),
         found=scores(labels, found_pixels) if labels else None,

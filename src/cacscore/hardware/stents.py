@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cacscore.grid import Array
+from cacscore.grid import Array, Grid
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.shape import along_axes, surroundings
 from cacscore.labels import HardwareKind
@@ -10,12 +10,12 @@ from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.scoring.regions import coronary_regions
 
-_LEAST_MM3, _LEAST_MASS_HU_MM2, _MOST_SPREAD_MM = 90, 2000, 3.2
-_TISSUE_HU, _RIM_MM = 60, 1.0
+_LEAST_MM3, _LEAST_MASS_HU_MM2, _MOST_SPREAD_MM = 90, 2000, 2.8
+_TISSUE_HU, _RIM_MM, _MM_PER_BEND = 60, 1.0, 13
 _STEP_MM, _SMOOTHING_MM, _SCANNER_BLUR_MM = 0.5, 1.0, 0.8
 # Lengths in mm, and the misfit allowed at each. Any blob fits a short tube.
-_CERTAIN = ((7, 10, 20), (0, 0.07, 0.17))
-_POSSIBLE = ((6, 13), (0, 0.22))
+_CERTAIN = ((7, 10, 20, 40), (0, 0.07, 0.17, 0.24))
+_POSSIBLE = ((6, 13, 40), (0, 0.22, 0.32))
 
 
 def find_stents(scan: Scan, values: Array) -> list[Finding]:
@@ -27,17 +27,31 @@ def find_stents(scan: Scan, values: Array) -> list[Finding]:
         masses = np.maximum(scan.hu[*voxels.T] - _TISSUE_HU, 0) * grid.voxel_volume_mm3
         if not masses.any():  # A user's threshold can be as low as tissue.
             continue
-        points_mm, axes = along_axes(voxels, grid, masses)
-        slice_mm = abs(grid.steps_mm[0] @ axes[:, 0])
-        length_mm, mass, misfit = _fit_an_even_tube(points_mm[:, 0], masses, slice_mm)
+        places_mm, slice_mm, spread_mm = _along_centre_line(voxels, grid, masses)
+        length_mm, mass, misfit = _fit_an_even_tube(places_mm, masses, slice_mm)
         certain, possible = (misfit < np.interp(length_mm, *rule) for rule in (_CERTAIN, _POSSIBLE))
-        spread_mm = np.sqrt(np.average(points_mm[:, 1:] ** 2, axis=0, weights=masses).sum())
         if possible and mass > _LEAST_MASS_HU_MM2:
-            slim = spread_mm < _MOST_SPREAD_MM
-            findings.append(
-                Finding(HardwareKind.STENT, regions.voxels[rows], bool(certain and slim))
-            )
+            is_sure = bool(certain and spread_mm < _MOST_SPREAD_MM)
+            findings.append(Finding(HardwareKind.STENT, regions.voxels[rows], is_sure))
     return findings
+
+
+def _along_centre_line(voxels: Array, grid: Grid, masses: Array) -> tuple[Array, float, float]:
+    """In mm: each voxel's place along a line that bends with the object, how far one slice
+    reaches that way, and the spread round the line.
+    """
+    points_mm, axes = along_axes(voxels, grid, masses)
+    straight_mm = points_mm[:, 0]
+    degree = int(np.clip(np.ptp(straight_mm) // _MM_PER_BEND, 1, 4))
+    bends = np.polynomial.polynomial.polyfit(straight_mm, points_mm[:, 1:], degree, w=masses**0.5)
+    stations_mm = np.arange(straight_mm.min() - 3, straight_mm.max() + 3, _STEP_MM / 2)
+    line_mm = np.column_stack([stations_mm, *np.polynomial.polynomial.polyval(stations_mm, bends)])
+    nearest = ((line_mm**2).sum(axis=1) - 2 * points_mm @ line_mm.T).argmin(axis=1)
+    steps_mm = np.gradient(line_mm, axis=0)
+    lengths_mm = np.linalg.norm(steps_mm, axis=1)
+    slice_mm = np.abs(steps_mm @ (grid.steps_mm[0] @ axes)) / lengths_mm
+    squares_mm2 = [slice_mm[nearest] ** 2, ((points_mm - line_mm[nearest]) ** 2).sum(axis=1)]
+    return np.cumsum(lengths_mm)[nearest], *np.average(squares_mm2, axis=1, weights=masses) ** 0.5
 
 
 def _with_rim(scan: Scan, voxels: Array) -> Array:

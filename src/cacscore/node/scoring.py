@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from pydicom import dcmread
+
 from cacscore.isolation import Scorer
 from cacscore.job import Job
 from cacscore.locking import sole_writer
@@ -94,6 +96,10 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
     if outcome.status != "scored":
         return True
     old, new = (read_result(folder / RESULT_NAME) for folder in (study.results, study.draft))
+    # The result holds no name, but the objects that were sent do.
+    earlier_sr, later_sr = (dcmread(folder / SR_NAME) for folder in (study.results, study.draft))
+    if any(earlier_sr[each] != later_sr[each] for each in ("PatientName", "PatientBirthDate")):
+        return False
     same_facts = replace(old.scan, series=new.scan.series) == new.scan
     return same_facts and old.provenance.input_hash == new.provenance.input_hash
 

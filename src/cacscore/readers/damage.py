@@ -9,7 +9,11 @@ from cacscore.errors import Cause, RefusedError
 def damaged(name: str, detail: object) -> RefusedError:
     reason = " ".join(str(detail).split())[:160].rstrip(".")
     return RefusedError(
-        Cause.CORRUPT, f"is truncated or corrupt ({reason})", "Copy or export it again", file=name
+        Cause.CORRUPT,
+        "is truncated or corrupt",
+        "Copy or export it again",
+        file=name,
+        detail=reason,
     )
 
 
@@ -24,5 +28,4 @@ def refusing_damage(name: str) -> Iterator[None]:
             Cause.NOT_FOUND, "has no permission to be read", "Check its access rights", file=name
         ) from error
     except Exception as error:  # Parsers promise no narrower type for arbitrary bytes.
-        detail = error.strerror if isinstance(error, OSError) else None  # It has no path in it.
-        raise damaged(name, detail or str(error) or type(error).__name__) from error
+        raise damaged(name, str(error) or type(error).__name__) from error

@@ -80,7 +80,6 @@ def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
         written = type(image.header).from_fileobj(stream, check=False)
         if not written["sform_code"] and not written["pixdim"][1:4].all():
             raise ValueError("its header gives the voxels no size")
-        _check_voxel_sizes(path, image.affine, written["pixdim"][1:4])
         layout = (image.shape[:3], stored.dtype, stored.offset, stored.slope, stored.inter)
         values = _converted(cast(Array, ArrayProxy(stream, layout, mmap=False)), convert)
         stream.read(1)  # gzip compares its checksum only on reaching the end.
@@ -89,14 +88,15 @@ def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
     return values, affine
 
 
-def _check_voxel_sizes(path: Path, affine: Array, stated: Array) -> None:
-    """NIfTI holds them twice, and a tool that keeps only one up to date leaves 1 or 0 in pixdim."""
-    stated, steps = np.abs(stated), affine[:3, :3]
+def check_nifti_voxel_sizes(path: Path) -> None:
+    """NIfTI holds them twice, and a tool that keeps only one up to date leaves 1 in pixdim."""
+    with open_nifti(path) as (image, _):
+        stated, steps = image.header["pixdim"][1:4], image.affine[:3, :3]
     along = np.linalg.norm(steps, axis=0)
     # With a tilted gantry, pixdim may be the shorter distance across the slices.
     across = 1 / np.linalg.norm(np.linalg.pinv(steps), axis=1).clip(1e-9)
     agrees = (stated > 0.99 * across) & (stated < 1.01 * along)
-    if not (agrees | np.isin(stated, (0, 1))).all():
+    if not (agrees | (stated == 1)).all():
         one, other = (" x ".join(f"{size:.3g}" for size in sizes) for sizes in (along, stated))
         raise RefusedError(
             Cause.CORRUPT,

@@ -10,7 +10,12 @@ from pathlib import Path
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.geometry import check_geometry
-from cacscore.readers.image_files import is_image_file, read_image_file
+from cacscore.readers.image_files import (
+    check_nifti_voxel_sizes,
+    is_image_file,
+    is_nifti,
+    read_image_file,
+)
 from cacscore.readers.offers import Input, Offer
 from cacscore.scan import Identity, Scan
 
@@ -37,6 +42,8 @@ def open_input(path: Path, files: Sequence[Path] | None = None) -> Iterator[Inpu
 def read_image_scan(path: Path) -> Scan:
     values, grid = read_image_file(path)
     check_geometry(grid)
+    if is_nifti(path):
+        check_nifti_voxel_sizes(path)
     return Scan(hu=grid.to_canonical(values), grid=grid.canonical(), input_grid=grid)
 
 

@@ -18,6 +18,8 @@ from cacscore.mask_note import MaskNote, read_note
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_image_file, read_image_file
 from cacscore.scan import Scan
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
+from cacscore.scoring.regions import coronary_regions
 from cacscore.thin_slices import map_labels_to_slabs
 
 BINARY = "binary"
@@ -29,6 +31,8 @@ _NAMED_SCHEMES: dict[str, dict[int, int]] = {
 _LABEL_BY_NAME = {label.name: label.value for label in Label} | {"IGNORE": 0}
 _MAX_VALUE = np.iinfo(np.int16).max
 _ALIGNMENT_VOXELS = 0.25
+# A lesion may fade when thin slices are averaged, and a mask of a whole artery may hold none.
+_FADING_HU, _WHOLE_ARTERY_MM3 = 30, 1000
 _STATE_SCHEME = "State its values with --mask-labels cacscore, orcascore, binary or 1=LAD,2=RCA,..."
 
 
@@ -90,6 +94,28 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
     hardware = named_hardware(values, scan.grid, note.hardware if note else ())
     return replace(note or MaskNote(assessed=()), assessed=assessed, hardware=hardware).attached_to(
         values
+    )
+
+
+def read_mask_of_a_set(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
+    """One scheme is stated for a whole data set, so our own masks among it keep theirs."""
+    with refusing_damage(path.name):
+        is_ours = path.is_file() and read_note(path)
+    return read_mask(path, scan, None if is_ours else scheme_text)
+
+
+def check_mask_fits(labels: Labels, scan: Scan, threshold_hu: float) -> RefusedError | None:
+    """An array saved with its axes flipped or swapped lies on the grid, and would score zero."""
+    pieces = coronary_regions(labels.values, connectivity=26)
+    peaks_hu = scan.hu[*pieces.brightest(scan.hu).T]
+    dark = peaks_hu < min(threshold_hu, STANDARD_THRESHOLD_HU) - _FADING_HU
+    small = pieces.sizes * scan.grid.voxel_volume_mm3 < _WHOLE_ARTERY_MM3
+    if pieces.sizes[dark & small].sum() <= pieces.sizes.sum() / 2:
+        return None
+    return RefusedError(
+        Cause.MISPLACED_MASK,
+        "Most of the mask's coronary lesions lie where the scan holds no calcium",
+        "Check that it was drawn on this series, and saved with its axes in the same order",
     )
 
 

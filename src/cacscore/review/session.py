@@ -9,18 +9,19 @@ import numpy as np
 
 from cacscore import wording
 from cacscore.errors import Cause, RefusedError, UsageError, printable
-from cacscore.examination import open_examination
+from cacscore.examination import open_examination, reopen_examination
 from cacscore.grid import Array
 from cacscore.job import JOB_NAME
 from cacscore.labels import VESSELS, HardwareKind, Label
 from cacscore.locking import sole_writer
 from cacscore.pipeline import finish_interrupted_save, score_examination
 from cacscore.readers.masks import read_mask
+from cacscore.result import Result
 from cacscore.review.edits import Edit, in_force, to_runs
 from cacscore.review.record import Record, read_record
 from cacscore.scored import Scored
 from cacscore.scoring.regions import volume_regions
-from cacscore.writers.folder import OutputFolder, read_job
+from cacscore.writers.folder import OutputFolder, is_our_mask, read_job
 from cacscore.writers.outputs import MASK_NAME, RESULT_NAME
 from cacscore.writers.result_json import read_result
 
@@ -44,8 +45,19 @@ class Session:
                 "Give its new place with --input",
             )
         self.folder, self._job = folder, job
-        self._examination = open_examination(job)
-        self._unedited = None if read_record(folder) else Record.of(self._as_written())
+        record = read_record(folder)
+        written = read_result(folder / RESULT_NAME) if (folder / RESULT_NAME).exists() else None
+        earlier = record.automatic if record else written
+        self._examination = reopen_examination(job, earlier) if earlier else open_examination(job)
+        self._unedited = None if record else Record.of(self._as_written(written))
+        if (
+            record
+            and not record.saved
+            and written
+            and written.provenance != record.automatic.provenance
+        ):
+            # Unsaved edits move onto the later run, which saving would otherwise undo.
+            replace(Record.of(self._as_written(written)), log=record.log).write(folder)
         self.refresh()
 
     @property
@@ -103,7 +115,7 @@ class Session:
     def save(self, reviewer: str) -> None:
         with sole_writer(self.folder):
             self._check_current()
-            with OutputFolder(self.folder, self._job) as folder:
+            with OutputFolder(self.folder, self._job, reviewed=True) as folder:
                 self._log("save", reviewer, description="Saved")
                 folder.commit()
                 try:
@@ -121,14 +133,14 @@ class Session:
         if self.outdated:
             raise UsageError("The scan was scored again meanwhile. Reload the page")
 
-    def _as_written(self) -> Scored:
+    def _as_written(self, result: Result | None) -> Scored:
         """The very result in the folder, so that the reviewer checks what was reported."""
-        mask, written = self.folder / MASK_NAME, self.folder / RESULT_NAME
-        if not {"json", "mask"} <= set(self._job.outputs) or self._job.mask or not written.exists():
-            return score_examination(self._examination, self._job)
-        result = read_result(written)
-        if result.provenance.input_hash != self._examination.input_hash:
+        if result and result.provenance.input_hash != self._examination.input_hash:
             raise UsageError(f"The scan at {self._job.path} is not the one that was scored")
+        if not result or "mask" not in self._job.outputs or self._job.mask:
+            return score_examination(self._examination, self._job)
+        if not is_our_mask(mask := self.folder / MASK_NAME):
+            raise UsageError(f"{mask} is missing or has been edited. Score the scan again first")
         return Scored(self._examination, read_mask(mask, self._examination.scan, None), result)
 
     def _is_part_of_a_lesion(self, flat: Array) -> bool:

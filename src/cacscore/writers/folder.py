@@ -9,7 +9,6 @@ from cacscore.errors import RefusedError, UsageError
 from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
 from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.readers.damage import refusing_damage
-from cacscore.review.record import RECORD_NAME
 from cacscore.scored import Scored
 from cacscore.writers.atomic import make_folder, write_atomically, writing_to
 from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
@@ -23,7 +22,7 @@ class OutputFolder:
     Only files that an earlier run wrote, or that this one writes, are ever touched.
     """
 
-    def __init__(self, path: Path, job: Job) -> None:
+    def __init__(self, path: Path, job: Job, *, reviewed: bool) -> None:
         self._path, self._job = path, job
         try:
             earlier = read_job(path)
@@ -32,14 +31,14 @@ class OutputFolder:
         ours = {*job.outputs, *(earlier.outputs if earlier else ())}
         mask = path / MASK_NAME
         given = _same_file(job.mask, mask)
-        foreign = mask.exists() and not _is_our_mask(mask)
+        foreign = mask.exists() and not is_our_mask(mask)
         if foreign and "mask" in job.outputs and not given:
             raise UsageError(
                 f"{mask} was not written by cacscore, or has been edited. Score it with --mask, "
                 "or choose another output folder"
             )
-        # A given mask stays as it is, until a review has taken its labels into the record.
-        if foreign or (given and not (path / RECORD_NAME).exists()):
+        # A given mask stays as it is, until a saved review has taken its labels into the record.
+        if foreign or (given and not reviewed):
             ours.discard("mask")
         self._outputs = [output for output in job.outputs if output in ours]
         self._names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
@@ -76,6 +75,10 @@ class OutputFolder:
         self._set_aside = []
 
     def write(self, scored: Scored) -> None:
+        if scored.result.review.edit_count and set(self._job.outputs) - set(self._outputs):
+            scored = scored.with_warnings(
+                (f"{MASK_NAME} is your own, and lacks the review's edits.",)
+            )
         files = encode_outputs(scored, self._outputs, earlier_sr=stale_path(self._path, SR_NAME))
         self.commit()
         write_atomically(self._path / JOB_NAME, encode_job(self._job))
@@ -102,7 +105,7 @@ def _same_file(given: Path | None, path: Path) -> bool:
     return given is not None and given.resolve() == path.resolve()
 
 
-def _is_our_mask(path: Path) -> bool:
+def is_our_mask(path: Path) -> bool:
     with suppress(RefusedError), refusing_damage(path.name):
         return is_as_we_wrote_it(path)
     return False

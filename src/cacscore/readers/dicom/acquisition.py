@@ -1,22 +1,23 @@
-"""What a header says of the examination and of how it was acquired."""
+"""What a header says of how a scan was acquired."""
 
 import re
 
 from pydicom import uid
 
 from cacscore.readers.dicom.header import Header
-from cacscore.scan import Acquisition, Identity
+from cacscore.scan import Acquisition
 
 SCORING_WORDS = re.compile(
     r"(?<![a-z])(calcium|calc|cacs?|cs|ca[ _-]?sc[a-z]*|smart ?score)(?![a-z])", re.IGNORECASE
 )
 _SPECTRAL = re.compile(r"(?<![a-z])(vnc|vue|vmi|vni|virtual|mono ?e|kev)(?![a-z])", re.IGNORECASE)
 _PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
+# A strength follows the name of its method, or comes before it in steps of ten.
+_ITERATIVE = r"(asir([ -]?v)?|aidr|idose)"
 _STRENGTH = re.compile(
-    r"(?<![a-z])(asir([ -]?v)?|a[rv]|ss|ir|idose|dose)[ _:=-]*\d+ ?%|\d+ ?% ?(asir|dose)",
-    re.IGNORECASE,
+    rf"{_ITERATIVE}[ _:=(-]*\d+ ?%|\d0 ?% ?{_ITERATIVE}(?!\D{{0,4}}\d+ ?%)", re.IGNORECASE
 )
-_UNGATED = re.compile(r"(?<![a-z])(un|non?|not)[ _-]?(gat(ed|ing)|e[ck]g)", re.IGNORECASE)
+_UNGATED = re.compile(r"(?<![a-z])(un|non?|not)[ _-]?(e[ck]g[ _-]?)?gat(ed|ing)", re.IGNORECASE)
 _SIEMENS_PHASE = re.compile(r"TP(\d{1,3})PC")
 _CARDIAC_SCAN_OPTIONS = re.compile(r"\bCG\b|CARDIAC|ECG|\dBPM|SEGMENT|PULSESTART")
 _CARDIAC_ATTRIBUTES = (
@@ -26,38 +27,6 @@ _CARDIAC_ATTRIBUTES = (
     "HeartRate",
 )
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
-
-
-def read_identity(header: Header) -> Identity:
-    date = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", header.text("StudyDate") or "")
-    return Identity(
-        patient_id=header.text("PatientID"),
-        accession_number=header.text("AccessionNumber"),
-        study_uid=header.text("StudyInstanceUID"),
-        series_uid=header.text("SeriesInstanceUID"),
-        date="-".join(date.groups()) if date else None,
-        description=header.text("SeriesDescription"),
-        age=_age(header),
-        sex={"M": "male", "F": "female"}.get((header.text("PatientSex") or "").upper()),
-    )
-
-
-def _age(header: Header) -> float | None:
-    """Anonymisers leave 000Y in place of the truth."""
-    stated = re.fullmatch(r"(\d{1,3})Y", header.text("PatientAge") or "")
-    return _if_plausible(int(stated[1])) if stated else age_by_dates(header)
-
-
-def age_by_dates(header: Header) -> float | None:
-    """Anonymisers leave the first of January in place of a date."""
-    born, scanned = (header.text(keyword) or "" for keyword in ("PatientBirthDate", "StudyDate"))
-    if not re.fullmatch(r"\d{16}", born + scanned) or "0101" in (born[4:], scanned[4:]):
-        return None
-    return _if_plausible((int(scanned) - int(born)) // 10_000)
-
-
-def _if_plausible(age: int) -> float | None:
-    return float(age) if 0 < age <= 120 else None
 
 
 def read_acquisition(header: Header) -> Acquisition:

@@ -2,7 +2,7 @@
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.dicom.acquisition import SCORING_WORDS
-from cacscore.readers.dicom.header import differing_facts
+from cacscore.readers.dicom.identity import differing_facts
 from cacscore.readers.dicom.series import Series
 from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
@@ -22,7 +22,7 @@ def rank(series: Series) -> tuple[float, ...]:
         acquisition.spectral,
         not acquisition.gated,
         thickness_error_mm > 1,
-        _is_secondary(series),
+        _is_secondary(series) or acquisition.sharp_kernel,
         round(thickness_error_mm, 1) > 0.5,
         acquisition.sharp_kernel,
         not SCORING_WORDS.search(series.identity.description or ""),
@@ -36,7 +36,7 @@ def rank(series: Series) -> tuple[float, ...]:
 
 def _is_secondary(series: Series) -> bool:
     """Made after the examination, in a way that its header may not tell."""
-    return "SECONDARY" in series.header.values("ImageType")
+    return {"DERIVED", "SECONDARY"} <= set(series.header.values("ImageType"))
 
 
 def describe(series: Series) -> str:
@@ -66,10 +66,13 @@ def conflict(found: list[Series]) -> RefusedError | None:
         finding = "The input holds several patients"
     elif count("StudyInstanceUID") > 1:
         finding = "The input holds several studies"
-    elif differing := differing_facts(
-        frame.header.facts for each in found for frame in each.frames
-    ):
-        finding = f"The input holds several studies, which differ in {' and '.join(differing)}"
+    elif len(studies := divide_by_study(found)) > 1:
+        facts = {
+            fact
+            for each in studies[0]
+            for fact in differing_facts(each.header, studies[1][0].header)
+        }
+        finding = f"The input holds several studies, which differ in {' and '.join(sorted(facts))}"
     elif len(found) > 1 and not _known_to_belong_together(found):
         finding = (
             "The input holds several series with no study UID, which may be of several patients"
@@ -82,6 +85,22 @@ def conflict(found: list[Series]) -> RefusedError | None:
         "Give one study's folder, choose with --series (see `cacscore inspect`), or use "
         "`cacscore batch` for a cohort",
     )
+
+
+def divide_by_study(found: list[Series]) -> list[list[Series]]:
+    """By the facts that an anonymiser may have left, where IDs and UIDs are all alike."""
+    studies: list[list[Series]] = []
+    for series in found:
+        fitting = (
+            study
+            for study in studies
+            if not any(differing_facts(series.header, each.header) for each in study)
+        )
+        if study := next(fitting, None):
+            study.append(series)
+        else:
+            studies.append([series])
+    return studies
 
 
 def _known_to_belong_together(found: list[Series]) -> bool:

@@ -27,7 +27,9 @@ _DERIVED_PICTURES = {
     ),
 }
 _KIND_ATTRIBUTES = ("ImageType", "FrameType", "VolumeBasedCalculationTechnique")
-_PROJECTION = re.compile(r"(?<![a-z])(thin|thick|ax)?m(ax|in)?ips?(?![a-z])", re.IGNORECASE)
+_PROJECTION = re.compile(
+    r"(?<![a-z])(thin|thick|ax|axial)?m(ax|in)?ips?(?![a-z])|intensity.?proj", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

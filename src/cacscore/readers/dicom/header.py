@@ -1,7 +1,7 @@
 """Looks up the attributes of one frame, wherever classic or enhanced CT keeps them."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from pydicom import Dataset
@@ -28,10 +28,7 @@ _KEYWORDS = """
 """
 # Only these are parsed, which halves the time a folder takes to list.
 TAGS = {keyword: Tag(keyword) for keyword in _KEYWORDS.split()}
-# Where an anonymiser gives everyone one ID and one study UID, these may still differ.
-STUDY_FACTS = ("PatientSex", "PatientBirthDate", "PatientAge", "StudyDate")
 
-Facts = tuple[str | None, ...]
 Parsed = dict[Hashable, list[Any]]
 
 
@@ -84,10 +81,6 @@ class Header:
     def frame_count(self) -> int:
         return int(self.number("NumberOfFrames") or 1)
 
-    @property
-    def facts(self) -> Facts:
-        return tuple(map(self.text, STUDY_FACTS))
-
     def hint(self, keyword: str) -> float | None:
         """A number that a scan can do without, and so is unknown where it is malformed."""
         try:
@@ -99,12 +92,6 @@ class Header:
         """Anonymisers and converters write zero for what they do not know."""
         number = self.hint(keyword)
         return number if number is not None and number > 0 else None
-
-
-def differing_facts(facts: Iterable[Facts]) -> list[str]:
-    """Those of `STUDY_FACTS` that show images to be of several studies."""
-    columns = zip(STUDY_FACTS, zip(*set(facts), strict=True), strict=False)
-    return [keyword for keyword, values in columns if len(set(values) - {None}) > 1]
 
 
 def _values(element: DataElement) -> list[Any]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import damaged, refusing_damage
-from cacscore.readers.dicom.acquisition import age_by_dates
 from cacscore.readers.dicom.head import read_head
+from cacscore.readers.dicom.identity import age_by_dates
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.series import Series
 from cacscore.readers.dicom.stack import lay_out, slice_normal

@@ -13,9 +13,10 @@ from statistics import median
 from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.acquisition import phase_percent, read_acquisition, read_identity
+from cacscore.readers.dicom.acquisition import phase_percent, read_acquisition
 from cacscore.readers.dicom.frames import Contents, Damaged, Frame
 from cacscore.readers.dicom.header import Header
+from cacscore.readers.dicom.identity import read_identity
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.stack import frames_by_position
 from cacscore.scan import Acquisition, Identity
