@@ -168,6 +168,17 @@ def test_a_mask_saved_upside_down_does_not_score_zero(tmp_path, scene):
     assert score(tmp_path, "cacscore", allow="misplaced-mask").estimate
 
 
+def test_noise_under_a_misplaced_mask_does_not_hide_it(tmp_path, heart_scan):
+    scan, truth = heart_scan
+    values, hu = np.zeros_like(truth.values), scan.hu.copy()
+    values[25, 100:110, 100:110], hu[25, 100:110, 100:110] = 2, 40
+    hu[25, 104, 104] = 140
+    save_scan(replace(scan, hu=hu), tmp_path / "ct.nii")
+    save_array(values, scan.grid, tmp_path / "mask.nii")
+    with refused("misplaced-mask"):
+        score(tmp_path, "cacscore")
+
+
 def test_an_empty_mask_or_one_of_a_clean_artery_scores_zero(tmp_path, scene):
     values = np.zeros_like(scene[1])
     for rows in (slice(0, 0), slice(14, 30)):

@@ -66,8 +66,9 @@ def open_examination(job: Job) -> Examination:
 def reopen_examination(job: Job, earlier: Result) -> Examination:
     """The scan behind a stored result, though today's rules may prefer another or refuse it."""
     settings, scan = job.settings, earlier.scan
-    as_then = replace(settings, series=settings.series or scan.series_uid or scan.series.name)
-    for each in (settings, as_then, replace(as_then, allow=tuple(ALLOWABLE))):
+    names = dict.fromkeys([settings.series or own for own in (scan.series_uid, scan.series.name)])
+    as_then = [replace(settings, series=name, allow=ALLOWABLE) for name in names]
+    for each in (settings, *as_then):
         with suppress(RefusedError):
             examination = open_examination(replace(job, settings=each))
             if examination.input_hash == earlier.provenance.input_hash:

@@ -27,7 +27,7 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     convention = convention_for(scan.acquisition, job.settings)
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
-        examination.gate.check(check_mask_fits(labels, scan, convention.threshold_hu))
+        examination.gate.check(check_mask_fits(labels, scan, convention))
         return labels, None
     method = load_method(job.settings.method, job.model)
     # A user's higher threshold changes what is counted, not what calcium looks like.

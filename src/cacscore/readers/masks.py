@@ -18,7 +18,8 @@ from cacscore.mask_note import MaskNote, read_note
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_image_file, read_image_file
 from cacscore.scan import Scan
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
+from cacscore.scoring.measure import scorable_regions
 from cacscore.scoring.regions import coronary_regions
 from cacscore.thin_slices import map_labels_to_slabs
 
@@ -32,7 +33,7 @@ _LABEL_BY_NAME = {label.name: label.value for label in Label} | {"IGNORE": 0}
 _MAX_VALUE = np.iinfo(np.int16).max
 _ALIGNMENT_VOXELS = 0.25
 # A lesion may fade when thin slices are averaged, and a mask of a whole artery may hold none.
-_FADING_HU, _WHOLE_ARTERY_MM3 = 30, 1000
+_FADED_HU, _WHOLE_ARTERY_MM3 = 80, 1000
 _STATE_SCHEME = "State its values with --mask-labels cacscore, orcascore, binary or 1=LAD,2=RCA,..."
 
 
@@ -104,11 +105,13 @@ def read_mask_of_a_set(path: Path, scan: Scan, scheme_text: str | None) -> Label
     return read_mask(path, scan, None if is_ours else scheme_text)
 
 
-def check_mask_fits(labels: Labels, scan: Scan, threshold_hu: float) -> RefusedError | None:
+def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> RefusedError | None:
     """An array saved with its axes flipped or swapped lies on the grid, and would score zero."""
     pieces = coronary_regions(labels.values, connectivity=26)
-    peaks_hu = scan.hu[*pieces.brightest(scan.hu).T]
-    dark = peaks_hu < min(threshold_hu, STANDARD_THRESHOLD_HU) - _FADING_HU
+    lenient = Convention(threshold_hu=min(convention.threshold_hu, STANDARD_THRESHOLD_HU))
+    scorable = scorable_regions(scan.hu, labels.values, scan.grid, lenient)
+    scored = np.isin(scan.grid.flat_indices(pieces.voxels), scan.grid.flat_indices(scorable.voxels))
+    dark = (pieces.sum(scored) == 0) & (pieces.mean(pieces.read(scan.hu)) < _FADED_HU)
     small = pieces.sizes * scan.grid.voxel_volume_mm3 < _WHOLE_ARTERY_MM3
     if pieces.sizes[dark & small].sum() <= pieces.sizes.sum() / 2:
         return None
