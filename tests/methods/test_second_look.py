@@ -99,5 +99,5 @@ def test_amid_noise_a_region_is_less_sure_but_no_less_counted():
     neutral = SimpleNamespace(run_batch=lambda measures: np.zeros(len(measures)))
     first = np.resize([0.9, 0.5, 0.2], regions.count)
     chances, confidence = second_look(neutral, search, regions, first, np.zeros(regions.count))
-    np.testing.assert_allclose(confidence, first, atol=1e-5)
+    np.testing.assert_allclose(confidence, chances, atol=1e-5)
     np.testing.assert_allclose(chances, np.resize([0.75, 0.5, 0.2], regions.count), atol=1e-5)

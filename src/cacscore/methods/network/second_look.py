@@ -12,7 +12,7 @@ LOOK_ABOVE = 0.02
 # Where there is little noise, it would turn down faint, smeared calcium too.
 _QUIET_HU, _NOISY_HU = 11.0, 14.0
 # There it still knows which lesions deserve a reader's look.
-_LEAST_SAY_IN_CONFIDENCE = 0.7
+_SAY_IN_CONFIDENCE = 0.7
 
 
 def second_look(
@@ -23,10 +23,10 @@ def second_look(
     if chosen.any():
         measures = measure_closely(search, regions.select(chosen), coronary[chosen], other[chosen])
         trust = np.interp(np.exp(measures[:, FINE_NOISE]), (_QUIET_HU, _NOISY_HU), (0, 1))
-        says = np.array([trust, np.maximum(trust, _LEAST_SAY_IN_CONFIDENCE)])
-        counting, reported = measures[:, CORONARY_ODDS] + says * network.run_batch(
-            measures=measures
-        )
+        first, amendments = measures[:, CORONARY_ODDS], network.run_batch(measures=measures)
+        log_odds = first + trust * amendments
         # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
-        amended[:, chosen] = probability([np.minimum(counting, counting / (1 + trust)), reported])
+        log_odds = np.minimum(log_odds, log_odds / (1 + trust))
+        wary = np.minimum(log_odds, first + _SAY_IN_CONFIDENCE * amendments)
+        amended[:, chosen] = probability([log_odds, wary])
     return amended
