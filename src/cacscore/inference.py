@@ -35,6 +35,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = usable_cores()
+        # A plan for each shape of input costs memory, and no two hearts have the same.
+        options.enable_mem_pattern = False
         # Idle threads would otherwise spin on the cores that numpy needs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.sha256 = hashlib.sha256(content).hexdigest()
