@@ -17,7 +17,6 @@ from cacscore.result import Result
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
-from cacscore.settings import Settings
 from cacscore.summary import summarise
 from cacscore.writers.folder import OutputFolder, read_job
 
@@ -125,9 +124,12 @@ def score_examination(examination: Examination, job: Job, record: Record | None 
 def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
     then, now = record.automatic.provenance, scored.result.provenance.convention
     lowered = now.threshold_hu < then.convention.threshold_hu
-    if lowered and _threshold_options(job.settings) == _threshold_options(then.settings):
-        return (f"The review saw only lesions that reach {then.convention.threshold_hu:g} HU.",)
-    if lowered or (then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2):
+    # Unchanged options give a lower threshold only where a header or our rules have changed.
+    asked = any(
+        getattr(job.settings, name) != getattr(then.settings, name)
+        for name in ("threshold_hu", "kvp")
+    )
+    if (lowered and asked) or (then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2):
         raise UsageError(
             "The output folder holds a review, whose labels lack the fainter or smaller lesions "
             "that these options would count. Choose another output folder"
@@ -141,8 +143,8 @@ def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tupl
             None,
             then.model_hash,
         )
-    return ("The saved review stands, so the given method or mask was not applied.",) * differs
-
-
-def _threshold_options(settings: Settings) -> tuple[float | None, ...]:
-    return settings.threshold_hu, settings.kvp
+    remarks = {
+        "The saved review stands, so the given method or mask was not applied.": differs,
+        f"The review saw only lesions that reach {then.convention.threshold_hu:g} HU.": lowered,
+    }
+    return tuple(remark for remark, holds in remarks.items() if holds)

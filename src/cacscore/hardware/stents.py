@@ -37,21 +37,25 @@ def find_stents(scan: Scan, values: Array) -> list[Finding]:
 
 
 def _along_centre_line(voxels: Array, grid: Grid, masses: Array) -> tuple[Array, float, float]:
-    """In mm: each voxel's place along a line that bends with the object, how far one slice
-    reaches that way, and the spread round the line.
+    """Each voxel's place along a line that bends with the object, in mm.
+
+    Then how far one slice reaches along that line, and the spread round it.
     """
     points_mm, axes = along_axes(voxels, grid, masses)
     straight_mm = points_mm[:, 0]
     degree = int(np.clip(np.ptp(straight_mm) // _MM_PER_BEND, 1, 4))
     bends = np.polynomial.polynomial.polyfit(straight_mm, points_mm[:, 1:], degree, w=masses**0.5)
-    stations_mm = np.arange(straight_mm.min() - 3, straight_mm.max() + 3, _STEP_MM / 2)
+    stations_mm = np.arange(straight_mm.min(), straight_mm.max() + 2 * _STEP_MM, _STEP_MM)
     line_mm = np.column_stack([stations_mm, *np.polynomial.polynomial.polyval(stations_mm, bends)])
-    nearest = ((line_mm**2).sum(axis=1) - 2 * points_mm @ line_mm.T).argmin(axis=1)
     steps_mm = np.gradient(line_mm, axis=0)
     lengths_mm = np.linalg.norm(steps_mm, axis=1)
-    slice_mm = np.abs(steps_mm @ (grid.steps_mm[0] @ axes)) / lengths_mm
-    squares_mm2 = [slice_mm[nearest] ** 2, ((points_mm - line_mm[nearest]) ** 2).sum(axis=1)]
-    return np.cumsum(lengths_mm)[nearest], *np.average(squares_mm2, axis=1, weights=masses) ** 0.5
+    own = np.rint((straight_mm - stations_mm[0]) / _STEP_MM).astype(int)
+    tangents, offsets_mm = (steps_mm / lengths_mm[:, None])[own], points_mm - line_mm[own]
+    ahead_mm = (offsets_mm * tangents).sum(axis=1)
+    slice_mm = tangents @ (grid.steps_mm[0] @ axes)
+    aside_mm = np.linalg.norm(offsets_mm - tangents * ahead_mm[:, None], axis=1)
+    typical_mm = np.average(np.square([slice_mm, aside_mm]), axis=1, weights=masses) ** 0.5
+    return np.cumsum(lengths_mm)[own] + ahead_mm, *typical_mm
 
 
 def _with_rim(scan: Scan, voxels: Array) -> Array:
