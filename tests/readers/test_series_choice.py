@@ -182,3 +182,11 @@ def test_a_reformat_comes_before_a_lung_kernel(tmp_path):
     save(slices_of(OTHER, ConvolutionKernel="LUNG"), tmp_path / "a")
     save(slices_of(SCAN, SeriesNumber=2, ImageType=["DERIVED", "SECONDARY"]), tmp_path / "b")
     assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_without_a_study_uid_even_the_next_day_is_another_study(tmp_path):
+    for number, (scan, day) in enumerate(((SCAN, "20200131"), (OTHER, "20200201")), start=1):
+        datasets = slices_of(scan, StudyInstanceUID=None, StudyDate=day, SeriesNumber=number)
+        save(datasets, tmp_path, f"{number}-{{}}")
+    with refused("several-studies"):
+        read(tmp_path)

@@ -64,7 +64,9 @@ def conflict(found: list[Series]) -> RefusedError | None:
 
     if max(count("PatientID"), count("PatientName")) > 1:
         finding = "The input holds several patients"
-    elif count("StudyInstanceUID") > 1:
+    elif count("StudyInstanceUID") > 1 or (
+        count("StudyDate") > 1 and not count("StudyInstanceUID")
+    ):
         finding = "The input holds several studies"
     elif len(studies := divide_by_study(found)) > 1:
         facts = {
