@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import openpyxl
@@ -66,11 +67,12 @@ def batch_process(*arguments):
 
 
 def scorers(process):
-    return [
-        child
-        for child in psutil.Process(process.pid).children(recursive=True)
-        if "cacscore.isolation" in child.cmdline()
-    ]
+    found = []
+    for child in psutil.Process(process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # A short-lived child can end after it was listed.
+            if "cacscore.isolation" in child.cmdline():
+                found.append(child)
+    return found
 
 
 def test_the_tables(cohort, unbroken, heart_result):
