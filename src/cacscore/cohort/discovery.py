@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from cacscore.cohort.entries import Entry, as_text
@@ -30,18 +31,17 @@ from cacscore.writers.outputs import MASK_NAME
 logger = logging.getLogger(__name__)
 _IDENTITY = ("PatientID", "PatientName", "StudyInstanceUID")
 _TAGS = [TAGS[keyword] for keyword in (*_IDENTITY, *STUDY_FACTS, "Rows")]
-_DICOM_SUFFIXES = (".dcm", ".ima")
 # Only zips can be read. The others get a refused row, so that no patient goes missing unseen.
 _PACKED = re.compile(r"\.(zip|tar(\.\w+)?|t[gbx]z2?|7z|rar|iso|hdr|mgz|mnc)$", re.IGNORECASE)
 
-Identity = tuple[str | Path | None, ...]
+StudyKey = tuple[str | Path | None, ...]
 Facts = tuple[str | None, ...]
 
 
 def discover(root: Path, template: Job, out: Path) -> list[Entry]:
     """Each DICOM study, zip and image file is an entry. `template` holds their options."""
     entries: list[Entry] = []
-    studies: dict[Identity, dict[Path, Facts]] = defaultdict(dict)
+    studies: dict[StudyKey, dict[Path, Facts]] = defaultdict(dict)
     without_scans = []
 
     def add(path: Path, refusal: RefusedError | None = None) -> None:
@@ -50,15 +50,16 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
             Entry(name=name, key=name, job=replace(template, path=path), refusal=refusal)
         )
 
-    for folder, names in _walk(root, out):
-        if isinstance(names, RefusedError):
-            add(folder, names)
+    for folder, listing in _walk(root, out):
+        if isinstance(listing, RefusedError):
+            add(folder, listing)
             continue
-        paths = [folder / name for name in names]
-        whole = set(filter(_is_an_input, paths))
+        paths, broken_links = listing
+        # A broken link may have led to a whole study.
+        whole = {*filter(_is_an_input, paths), *filterfalse(_is_named_as_dicom, broken_links)}
         for path in whole:
             add(path)
-        own = _studies_in(folder, [path for path in paths if path not in whole])
+        own = _studies_in(folder, [path for path in paths if path not in whole], broken_links)
         for identity, files in own.items():
             studies[identity] |= files
         if paths and not (whole or own):
@@ -69,23 +70,27 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
 
 
 def _is_an_input(path: Path) -> bool:
-    """A broken link may have led to a whole study."""
-    is_broken_link = path.suffix.lower() not in _DICOM_SUFFIXES and not path.exists()
-    return is_image_file(path) or bool(_PACKED.search(path.name)) or is_broken_link
+    return is_image_file(path) or bool(_PACKED.search(path.name))
 
 
-def _studies_in(folder: Path, paths: list[Path]) -> dict[Identity, dict[Path, Facts]]:
-    studies: dict[Identity, dict[Path, Facts]] = defaultdict(dict)
+def _is_named_as_dicom(path: Path) -> bool:
+    return path.suffix.lower() in (".dcm", ".ima")
+
+
+def _studies_in(
+    folder: Path, paths: list[Path], broken_links: list[Path]
+) -> dict[StudyKey, dict[Path, Facts]]:
+    studies: dict[StudyKey, dict[Path, Facts]] = defaultdict(dict)
     damaged: dict[Path, Facts] = {}
     parsed = Parsed()
-    for path in filter(Path.exists, paths):
+    for path in paths:
         try:
             if not is_dicomdir(path) and (study := _study_of(path, parsed)):
                 studies[study[0]][path] = study[1]
         except RefusedError:
             damaged[path] = ()
     if not studies:
-        damaged |= {path: () for path in paths if path.suffix.lower() in _DICOM_SUFFIXES}
+        damaged |= dict.fromkeys(filter(_is_named_as_dicom, paths + broken_links), ())
         return {(folder,): damaged} if damaged else {}
     # Only scoring can tell which series a damaged file belongs to, so each study gets it.
     return {identity: files | damaged for identity, files in studies.items()}
@@ -93,8 +98,8 @@ def _studies_in(folder: Path, paths: list[Path]) -> dict[Identity, dict[Path, Fa
 
 def _divided_by_facts(
     root: Path,
-    studies: dict[Identity, dict[Path, Facts]],
-) -> Iterator[tuple[Identity, list[Path]]]:
+    studies: dict[StudyKey, dict[Path, Facts]],
+) -> Iterator[tuple[StudyKey, list[Path]]]:
     """An anonymiser may give everyone one ID and one study UID. Only such files are read again."""
     for identity, files in studies.items():
         parts = _parts(root, list(files)) if len(set(files.values()) - {()}) > 1 else []
@@ -131,8 +136,10 @@ def _name_folders_left_out(folders: list[Path], entries: list[Entry]) -> None:
             logger.warning("%s holds no scan that can be read, and has no row", as_text(folder))
 
 
-def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedError]]:
-    """Each folder with its file names, or with why it cannot be listed. Outputs are passed over."""
+def _walk(
+    root: Path, out: Path
+) -> Iterator[tuple[Path, tuple[list[Path], list[Path]] | RefusedError]]:
+    """Each folder but the outputs, with its files and broken links, or why it cannot be listed."""
     folders, visited = [root], {out.resolve()} - {root.resolve()}
     while folders:
         folder = folders.pop()
@@ -151,17 +158,17 @@ def _walk(root: Path, out: Path) -> Iterator[tuple[Path, list[str] | RefusedErro
             else set()
         )
         shown = [
-            entry for entry in found if not entry.name.startswith("._") and entry.name not in ours
+            Path(entry.path)
+            for entry in found
+            if not entry.name.startswith("._") and entry.name not in ours
         ]
-        folders += [Path(entry.path) for entry in reversed(shown) if Path(entry.path).is_dir()]
-        yield folder, [entry.name for entry in shown if _is_file_or_broken_link(Path(entry.path))]
+        others = set(filterfalse(Path.is_file, shown))
+        folders += sorted(filter(Path.is_dir, others), key=lambda path: path.name, reverse=True)
+        files = [path for path in shown if path not in others]
+        yield folder, (files, list(filterfalse(Path.exists, others)))
 
 
-def _is_file_or_broken_link(path: Path) -> bool:
-    return path.is_file() or not path.exists()
-
-
-def _study_of(path: Path, parsed: Parsed) -> tuple[Identity, Facts] | None:
+def _study_of(path: Path, parsed: Parsed) -> tuple[StudyKey, Facts] | None:
     """Without a study UID, a study is what one folder holds of one patient."""
     with refusing_damage(path.name), warnings.catch_warnings(action="ignore"):
         head = read_head(file_at(path.parent, Path(path.name)), _TAGS)
@@ -176,7 +183,7 @@ def _study_of(path: Path, parsed: Parsed) -> tuple[Identity, Facts] | None:
 
 
 def _study_entries(
-    root: Path, studies: dict[Identity, list[Path]], template: Job
+    root: Path, studies: dict[StudyKey, list[Path]], template: Job
 ) -> Iterator[Entry]:
     found = []
     for identity, paths in studies.items():

@@ -16,6 +16,7 @@ from cacscore.limits import DEFAULT_TIMEOUT_S
 from cacscore.locking import exclusive_use
 from cacscore.methods.registry import load_method
 from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
+from cacscore.readers.dicom.files import is_zip
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder
 from cacscore.writers.folder import read_job, stale_path
@@ -99,7 +100,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
         raise RefusedError(
             Cause.NOT_FOUND, f"There is no folder or manifest {source}", "Check the path"
         )
-    if source.suffix.lower() == ".zip" and source.is_file():
+    if is_zip(source):
         raise RefusedError(
             Cause.NO_IMAGES, "is a zip", "Unzip it, and give the folder", file=source.name
         )

@@ -9,7 +9,7 @@ from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.readers.image_files import is_image_file
-from cacscore.readers.masks import read_mask_of_a_set
+from cacscore.readers.masks import read_mask
 
 _IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
 _MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
@@ -93,7 +93,7 @@ def _case(
     folder: Path | None = None,
     facts: dict[str, str] | None = None,
 ) -> Case:
-    read_labels = partial(read_mask_of_a_set, mask, scheme_text=scheme)
+    read_labels = partial(read_mask, mask, scheme_text=scheme, in_a_set=True)
     return Case(
         name=name, job=Job(path=scan), read_labels=read_labels, folder=folder, facts=facts or {}
     )

@@ -27,7 +27,7 @@ from cacscore.methods.candidates import Search
 from cacscore.patient import parse_age, parse_sex
 from cacscore.pipeline import run
 from cacscore.protocol import judge_protocol
-from cacscore.readers.masks import read_mask_of_a_set
+from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan
 from cacscore.scoring.convention import convention_for
 from cacscore.scoring.measure import Score, measure, total
@@ -74,7 +74,7 @@ class MaskFolder:
 
     def read(self, case: Case, scan: Scan) -> Labels | None:
         path = self._paths.get(case.name)
-        return read_mask_of_a_set(path, scan, self._scheme) if path else None
+        return read_mask(path, scan, self._scheme, in_a_set=True) if path else None
 
 
 def evaluate_case(

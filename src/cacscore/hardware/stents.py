@@ -25,8 +25,6 @@ def find_stents(scan: Scan, values: Array) -> list[Finding]:
     for rows in regions.members():
         voxels = _with_rim(scan, regions.voxels[rows])
         masses = np.maximum(scan.hu[*voxels.T] - _TISSUE_HU, 0) * grid.voxel_volume_mm3
-        if not masses.any():  # A user's threshold can be as low as tissue.
-            continue
         places_mm, slice_mm, spread_mm = _along_centre_line(voxels, grid, masses)
         length_mm, mass, misfit = _fit_an_even_tube(places_mm, masses, slice_mm)
         certain, possible = (misfit < np.interp(length_mm, *rule) for rule in (_CERTAIN, _POSSIBLE))

@@ -55,7 +55,8 @@ def parse_scheme(text: str) -> dict[int, int]:
     return scheme
 
 
-def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
+def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool = False) -> Labels:
+    """One scheme is stated for a whole data set, so our own masks `in_a_set` keep theirs."""
     if not is_image_file(path):
         raise RefusedError(
             Cause.BAD_MASK, f"{path} is not an image file", "Give a NIfTI, MetaImage or NRRD mask"
@@ -63,6 +64,8 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
     stored, grid = read_image_file(path, _whole_numbers)
     with refusing_damage(path.name):
         note = read_note(path)
+    if note and in_a_set:
+        scheme_text = None
     if scheme_text is None and note is None:
         raise RefusedError(
             Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
@@ -96,13 +99,6 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
     return replace(note or MaskNote(assessed=()), assessed=assessed, hardware=hardware).attached_to(
         values
     )
-
-
-def read_mask_of_a_set(path: Path, scan: Scan, scheme_text: str | None) -> Labels:
-    """One scheme is stated for a whole data set, so our own masks among it keep theirs."""
-    with refusing_damage(path.name):
-        is_ours = path.is_file() and read_note(path)
-    return read_mask(path, scan, None if is_ours else scheme_text)
 
 
 def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> RefusedError | None:
