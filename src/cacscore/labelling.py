@@ -23,7 +23,7 @@ _RIM_MM = 1.5
 
 def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
-    scan, heart = examination.scan, examination.anatomy.heart
+    scan, anatomy, heart = examination.scan, examination.anatomy, examination.anatomy.heart
     convention = convention_for(scan.acquisition, job.settings)
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
@@ -32,7 +32,7 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     method = load_method(job.settings.method, job.model)
     # A user's higher threshold changes what is counted, not what calcium looks like.
     threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
-    search = Search(scan, replace(convention, threshold_hu=threshold_hu))
+    search = Search(scan, replace(convention, threshold_hu=threshold_hu), anatomy.overshoot_hu)
     labels = method.label(search, heart)
     if heart:
         labels = mark_hardware(labels, search, heart)

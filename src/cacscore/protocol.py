@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from cacscore.anatomy.blood import Blood
+from cacscore.anatomy.edges import RINGS_ABOVE_HU
+from cacscore.anatomy.suitability import Anatomy
 from cacscore.anatomy.units import clipped_at_hu
 from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_KVP
@@ -26,8 +27,8 @@ class Protocol:
     kernel: str | None
 
 
-def judge_protocol(scan: Scan, blood: Blood | None) -> Protocol:
-    acquisition = scan.acquisition
+def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
+    acquisition, blood = scan.acquisition, anatomy.blood
     thinnest_mm, thickest_mm = _STANDARD_THICKNESS_MM
     ceiling_hu = clipped_at_hu(scan)
     departures = {
@@ -38,6 +39,7 @@ def judge_protocol(scan: Scan, blood: Blood | None) -> Protocol:
             thinnest_mm <= scan.thickness_mm <= thickest_mm
         ),
         f"sharp kernel {acquisition.kernel}": acquisition.sharp_kernel,
+        "bright rims, as from a sharp kernel": anatomy.overshoot_hu > RINGS_ABOVE_HU,
         "bright blood, as long after contrast": bool(blood and blood.is_bright),
         "streaks in some slices, as from metal": bool(blood and blood.streaked),
         "virtual non-contrast or mono-energetic image": acquisition.spectral,

@@ -168,7 +168,7 @@ def _scan_facts(examination: Examination, settings: Settings) -> ScanFacts:
             tilt_degrees=round(scan.grid.tilt_degrees, 2),
             input_slice_count=scan.input_grid.canonical().shape[0],
         ),
-        protocol=judge_protocol(scan, blood),
+        protocol=judge_protocol(scan, examination.anatomy),
         noise_hu=round(blood.noise_hu, 1) if blood else None,
         blood_hu=round(blood.aorta_hu, 1) if blood else None,
     )

@@ -1,12 +1,13 @@
 """Decides whether a scan can be scored, judging by the image since headers can lie."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cacscore.anatomy import coverage
 from cacscore.anatomy.blood import Blood, check_continuity, measure_blood
+from cacscore.anatomy.edges import measure_overshoot_hu
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator import locate_heart
 from cacscore.anatomy.orientation import check_orientation
@@ -42,25 +43,34 @@ class Anatomy:
     """`blood` is None without a convincing heart, and `heart` too unless the user insists."""
 
     heart: Heart | None
-    blood: Blood | None
+    blood: Blood | None = None
+    overshoot_hu: float = 0
+
+
+def survey(scan: Scan) -> Anatomy:
+    """The heart and what it shows of the image, with no check."""
+    found = locate_heart(scan)
+    if found and found.convincing:
+        return Anatomy(found, measure_blood(scan, found), measure_overshoot_hu(scan, found))
+    return Anatomy(found)
 
 
 def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatomy:
     """Each check assumes that those before it passed, so the first refusal is the real cause."""
     gate.check(check_units(scan))
-    found = locate_heart(scan)
+    anatomy = survey(scan)
+    found, blood = anatomy.heart, anatomy.blood
     heart = found if found and found.convincing else None
     gate.check(coverage.check_slices(scan, heart))
-    blood = measure_blood(scan, heart) if heart else None
     if heart and blood:
         gate.check(_check_blood(blood, scan.acquisition))
         gate.check(check_continuity(scan, heart))
     if labelled_by_user:
-        return Anatomy(heart, blood)
+        return replace(anatomy, heart=heart)
     gate.check(check_orientation(scan, heart))
     gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(scan, found))
     gate.check(_check_resolution(scan))
-    return Anatomy(found, blood)
+    return anatomy
 
 
 def _no_heart(scan: Scan, found: Heart | None) -> RefusedError:

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cacscore.anatomy.blood import measure_blood
 from cacscore.anatomy.heart import Heart
-from cacscore.anatomy.locator import locate_heart
+from cacscore.anatomy.suitability import Anatomy, survey
 from cacscore.anatomy.units import clipped_at_hu
 from cacscore.datasets.cases import Case
 from cacscore.datasets.image_pairs import masks_by_case
@@ -85,8 +84,8 @@ def evaluate_case(
     masks: MaskFolder | None = None,
     second_reader: MaskFolder | None = None,
 ) -> CaseOutcome:
-    scan, heart, labels, refusal = _attempt(case, settings, model, masks)
-    search = Search(scan, convention_for(scan.acquisition, settings))
+    scan, anatomy, labels, refusal = _attempt(case, settings, model, masks)
+    heart, search = anatomy.heart, Search(scan, convention_for(scan.acquisition, settings))
     slices_read = case.slices_read(scan.grid)
     reference = case.read_labels(scan)
     second = second_reader.read(case, scan) if second_reader else None
@@ -112,7 +111,7 @@ def evaluate_case(
     candidates = candidates.select(candidates.mean(slices_read[candidates.voxels[:, 0]]) > 0.5)
     sex = parse_sex(case.facts.get("sex", "")) or scan.identity.sex
     named = not any(Label.CORONARY in each.assessed for each in (reference, labels) if each)
-    protocol = judge_protocol(scan, measure_blood(scan, heart) if heart else None)
+    protocol = judge_protocol(scan, anatomy)
     return CaseOutcome(
         name=case.name,
         patient=case.patient,
@@ -135,16 +134,11 @@ def evaluate_case(
 
 def _attempt(
     case: Case, settings: Settings, model: Path | None, masks: MaskFolder | None
-) -> tuple[Scan, Heart | None, Labels | None, str | None]:
+) -> tuple[Scan, Anatomy, Labels | None, str | None]:
     if masks:
         scan = case.read_scan()
         labels = masks.read(case, scan)
-        return (
-            scan,
-            locate_heart(scan),
-            labels,
-            None if labels else "There is no mask for this case.",
-        )
+        return scan, survey(scan), labels, None if labels else "There is no mask for this case."
     try:
         scored = run(
             replace(
@@ -157,8 +151,8 @@ def _attempt(
         if error.cause == Cause.BAD_MODEL:
             raise
         scan = case.read_scan()
-        return scan, locate_heart(scan), None, str(error)
-    return scored.scan, scored.examination.anatomy.heart, scored.labels, None
+        return scan, survey(scan), None, str(error)
+    return scored.scan, scored.examination.anatomy, scored.labels, None
 
 
 def _crux_lesions_mm3(pixels: Array, scan: Scan, heart: Heart) -> tuple[float, ...]:

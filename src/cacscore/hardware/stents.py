@@ -5,13 +5,13 @@ import numpy as np
 from cacscore.grid import Array, Grid
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.shape import along_axes, surroundings
-from cacscore.labels import HardwareKind
+from cacscore.labels import HardwareKind, is_coronary
 from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.scoring.regions import coronary_regions
 
 _LEAST_MM3, _LEAST_MASS_HU_MM2, _MOST_SPREAD_MM = 90, 2000, 2.8
-_TISSUE_HU, _RIM_MM, _MM_PER_BEND = 60, 1.0, 13
+_TISSUE_HU, _RIM_MM, _MM_PER_BEND, _PAST_ENDS_MM = 60, 1.0, 13, 4.0
 _STEP_MM, _SMOOTHING_MM, _SCANNER_BLUR_MM = 0.5, 1.0, 0.8
 # Lengths in mm, and the misfit allowed at each. Any blob fits a short tube.
 _CERTAIN = ((7, 10, 20, 40), (0, 0.07, 0.17, 0.24))
@@ -26,11 +26,15 @@ def find_stents(scan: Scan, values: Array) -> list[Finding]:
         voxels = _with_rim(scan, regions.voxels[rows])
         masses = np.maximum(scan.hu[*voxels.T] - _TISSUE_HU, 0) * grid.voxel_volume_mm3
         places_mm, slice_mm, spread_mm = _along_centre_line(voxels, grid, masses)
-        length_mm, mass, misfit = _fit_an_even_tube(places_mm, masses, slice_mm)
+        (start_mm, end_mm), mass, misfit = _fit_an_even_tube(places_mm, masses, slice_mm)
+        length_mm = end_mm - start_mm
         certain, possible = (misfit < np.interp(length_mm, *rule) for rule in (_CERTAIN, _POSSIBLE))
         if possible and mass > _LEAST_MASS_HU_MM2:
             is_sure = bool(certain and spread_mm < _MOST_SPREAD_MM)
-            findings.append(Finding(HardwareKind.STENT, regions.voxels[rows], is_sure))
+            # Plaque that runs on from a stent's end is calcium still.
+            beyond_mm = np.maximum(start_mm - places_mm, places_mm - end_mm)
+            own = is_coronary(values[*voxels.T]) & (beyond_mm < _PAST_ENDS_MM + slice_mm)
+            findings.append(Finding(HardwareKind.STENT, voxels[own], is_sure))
     return findings
 
 
@@ -67,14 +71,15 @@ def _with_rim(scan: Scan, voxels: Array) -> Array:
 
 def _fit_an_even_tube(
     places_mm: Array, masses: Array, slice_mm: float
-) -> tuple[float, float, float]:
-    """Its length in mm, its HU x mm2, and how far the masses are from it, as a share of it.
+) -> tuple[Array, float, float]:
+    """Its two ends, its HU x mm2, and how far the masses are from it, as a share of it.
 
     `places_mm` lie along the object, and `slice_mm` is how far one slice reaches that way.
     """
     steps = np.rint((places_mm - places_mm.min()) / _STEP_MM).astype(int)
     smoothing_mm = np.hypot(_SMOOTHING_MM, slice_mm / 2)  # Enough to hide the slices' steps.
-    profile = np.convolve(np.bincount(steps, masses) / _STEP_MM, _bell(smoothing_mm))
+    smoothing = _bell(smoothing_mm)
+    profile = np.convolve(np.bincount(steps, masses) / _STEP_MM, smoothing)
     first, last = np.flatnonzero(profile > 0.55 * (profile @ profile) / profile.sum())[[0, -1]]
     ends = np.zeros(len(profile))
     ends[first : last + 1] = 1
@@ -82,7 +87,8 @@ def _fit_an_even_tube(
     tube = np.convolve(ends, bell)[len(bell) // 2 :][: len(profile)]
     mass = tube @ profile / (tube @ tube)
     misfit = np.linalg.norm(profile - mass * tube) / np.linalg.norm(mass * tube)
-    return float(last - first) * _STEP_MM, float(mass), float(misfit)
+    ends_mm = (np.array([first, last]) - len(smoothing) // 2) * _STEP_MM + places_mm.min()
+    return ends_mm, float(mass), float(misfit)
 
 
 def _bell(sigma_mm: float) -> Array:
