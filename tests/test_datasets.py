@@ -1,16 +1,21 @@
 """Each layout, on generated files."""
 
+import os
 import plistlib
+import shutil
 
 import numpy as np
 import pytest
 import SimpleITK
+from click.testing import CliRunner
 from scipy import ndimage
 from skimage.measure import find_contours
 
 import cacscore
+from cacscore.cli.app import app
 from cacscore.datasets.layouts import find_cases, without_patients_of
 from cacscore.labels import Label
+from cacscore.model_files import MODELS
 from tests.support.data import cli, refused, save_array, save_scan, small_scan
 from tests.support.dicom import save, slices_of
 
@@ -20,6 +25,7 @@ COCA_NAMES = {
     3: "Left Circumflex Artery",
     4: "Right Coronary Artery",
 }
+ONLY_LAD = ",".join(f"{n}={'LAD' if n == 2 else 'ignore'}" for n in range(1, 10))
 SCAN = small_scan()
 VALUES = np.zeros(SCAN.hu.shape, np.uint8)
 VALUES[1, 3:6, 7:12], VALUES[6, 20:24, 30:33] = 1, 3
@@ -173,6 +179,8 @@ def test_an_index_as_people_save_it(indexed, text):
     [
         ("case,split\na,train\nb,tset\nc,test", "line 3.*tset"),
         ("case,split,patient\na,train,p\nb,test,P\nc,test,", "another split"),
+        ("case,split,Patient ID\na,train,p\nb,test,P\nc,test,", "another split"),
+        ("case,set\na,Train\nb,test\nc,val", "column set holds splits"),
         ("case\na\nb", "no row for the case c"),
         ("case\na\nb\nc\na", "twice"),
         ("case,sex\na,1\nb,m\nc,f", "male or female"),
@@ -187,3 +195,49 @@ def test_an_index_that_could_mislead_is_refused(indexed, text, named):
 def test_holding_out_a_case_holds_out_its_patient(indexed):
     cases = indexed("case,patient\na,p\nb,q\nc,p")
     assert [case.name for case in without_patients_of(cases, ["a"])] == ["b"]
+
+
+def test_a_reference_saved_upside_down_is_refused(tmp_path):
+    hu = np.where(VALUES > 0, 300, 30).astype(np.int16)
+    (tmp_path / "a").mkdir()
+    save_array(hu, SCAN.grid, tmp_path / "a" / "ct.nii.gz")
+    save_array(VALUES[:, ::-1], SCAN.grid, tmp_path / "a" / "calcium.nii.gz")
+    with refused("bad-dataset", "holds no calcium"):
+        labels_of(find_cases(tmp_path)[0])
+
+
+def test_coca_outlines_are_found_whatever_the_leading_zeros(tmp_path):
+    save_coca(tmp_path, "007", SCAN, [(1, roi(SCAN, 1, COCA_NAMES[2], [(7, 3), (11, 3), (7, 7)]))])
+    (folder,) = tmp_path.glob("*/patient/007")
+    folder.rename(folder.with_name("7"))
+    assert Label.LAD in labels_of(find_cases(tmp_path)[0]).values
+
+
+def test_a_closed_folder_is_not_passed_over(indexed, tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # The tests may run as root, to whom nothing is closed.
+        if os.fspath(path) == str(tmp_path / "b"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    assert len(indexed("case\na\nb\nc")) == 3
+    monkeypatch.setattr(os, "scandir", scandir)
+    error = CliRunner().invoke(app, ["evaluate", str(tmp_path)]).exception
+    assert str(error).startswith(f"{tmp_path / 'b'} has no permission to be read")
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "named"),
+    [
+        (["--hold-out", "case-0,case-1,case-2"], 2, "leaves no case"),
+        (["--method", "shahzad", "--mask-labels", ONLY_LAD], 3, "do not cover the LCX and RCA"),
+    ],
+)
+def test_training_that_cannot_work_stops_at_once(tmp_path, synthetic_data, options, status, named):
+    done = cli("train", synthetic_data, "-o", tmp_path / "model", *options)
+    assert (done.returncode, named in done.stderr) == (status, True), done.stderr
+
+
+def test_a_networks_weights_never_replace_another_methods_model(tmp_path, synthetic_data):
+    shutil.copy(MODELS / "kurkure.safetensors", tmp_path / "model.safetensors")
+    done = cli("train", synthetic_data, "-o", tmp_path / "model.onnx", "--steps", 0)
+    assert (done.returncode, "would replace" in done.stderr) == (2, True)

@@ -130,3 +130,30 @@ def test_electrodes_on_the_skin_are_not_sternal_wires(tmp_path, heart_scan):
     hu[:, :14] = -1000
     hu[[15, 25, 35], 11:15, 105:120] = 3071
     assert not cacscore.score(save_scan(replace(scan, hu=hu), tmp_path / "ct.nii")).hardware
+
+
+def test_faint_plaque_that_runs_on_from_a_stent_is_still_counted(tmp_path, rng, heart_result):
+    stent = metal_tube(rng, RCA[50:74], diameter_mm=3.5, mean_hu=1500)
+    beyond = replace(metal_tube(rng, RCA[74:92], diameter_mm=3, mean_hu=330), label=Label.RCA)
+    result = score_with([stent, beyond], tmp_path)
+    assert kinds(result) == [HardwareKind.STENT]
+    assert result.vessels["RCA"].volume_mm3 > heart_result.vessels["RCA"].volume_mm3 + 20
+    assert "Hardware left out of the score: coronary stent (RCA)." in result.warnings
+
+
+def test_hardware_is_found_beside_a_users_mask_whose_labels_stand(tmp_path, rng):
+    stent = metal_tube(rng, RCA[50:76], diameter_mm=3, mean_hu=1100)
+    scan, truth = make_heart([replace(stent, label=Label.RCA), *wires(rng, 3)])
+    path = save_scan(scan, tmp_path / "ct.nii")
+    mask = save_array(
+        np.isin(truth.values, (1, 2, 3, 4)) * np.uint8(1), scan.grid, tmp_path / "m.nii"
+    )
+    result = cacscore.score(path, tmp_path, mask=mask, mask_labels="binary")
+    assert (kinds(result), result.risk.category) == ([HardwareKind.STERNAL_WIRES], None)
+    assert ("possible stent",) in [lesion.doubts for lesion in result.lesions]
+    given, written = (
+        nibabel.load(each).get_fdata() for each in (mask, tmp_path / "calcium.nii.gz")
+    )
+    assert np.array_equal(written == Label.CORONARY, given == 1)
+    again = cacscore.score(path, mask=tmp_path / "calcium.nii.gz")
+    assert replace(again, provenance=result.provenance) == result

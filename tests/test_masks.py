@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import cacscore
 from cacscore.scan import Acquisition
 from cacscore.thin_slices import average_thin_slices, map_labels_to_input, map_labels_to_slabs
-from tests.support.data import as_scan, axial_grid, refused, save_array, save_scan, small_scan
+from cacscore.writers.nifti import encode_nifti
+from tests.support.data import as_scan, axial_grid, read, refused, save_array, save_scan, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import in_thin_slices
 
@@ -193,3 +194,60 @@ def test_a_masks_stale_pixdim_does_not_matter(tmp_path):
     mask.header["pixdim"][1:4] = 2
     nibabel.save(mask, tmp_path / "stale.nii")
     assert score(tmp_path, "cacscore", "stale.nii").total.agatston == pytest.approx(24)
+
+
+def test_a_mask_with_swapped_axes_is_refused_though_it_touches_something_bright(tmp_path):
+    hu, values = np.full((3, 40, 40), 30), np.zeros((3, 40, 40), np.uint8)
+    hu[1, 4:10, 20:30], values[1, 4:10, 20:30] = 300, 2
+    hu[1, 20:22, 4:7] = 200
+    grid = as_scan(hu).grid
+    save_array(np.int16(hu), grid, tmp_path / "ct.nii")
+    save_array(values.swapaxes(1, 2), grid, tmp_path / "mask.nii")
+    with refused("misplaced-mask", "swapped"):
+        score(tmp_path, "cacscore")
+
+
+def test_a_generous_outline_is_not_misplaced_because_its_mirror_image_lies_in_bone(tmp_path):
+    hu, values = np.full((3, 40, 40), 30), np.zeros((3, 40, 40), np.uint8)
+    hu[1, 6:8, 18:22], values[1, 3:12, 14:26], hu[:, 24:, 8:32] = 150, 2, 400
+    grid = as_scan(hu).grid
+    save_array(np.int16(hu), grid, tmp_path / "ct.nii")
+    save_array(values, grid, tmp_path / "mask.nii")
+    assert score(tmp_path, "cacscore").total.agatston == pytest.approx(2)
+
+
+def test_a_mask_in_layers_is_named_as_the_cause(tmp_path, scene):
+    save_array(np.stack([scene[1].T] * 2, axis=-1).T, scene[0].grid, tmp_path / "mask.nii")
+    with refused("bad-mask", "single 3-D label map"):
+        score(tmp_path, "cacscore")
+
+
+@pytest.mark.usefixtures("scene")
+def test_a_large_least_area_gives_no_standard_zero(tmp_path):
+    usual, large = (
+        score(tmp_path, "cacscore", gated=True, kvp=120, min_area_mm2=area) for area in (1.03, 5)
+    )
+    assert (usual.estimate, large.estimate, large.total.agatston) == (False, True, 0)
+    assert "not excluded" in large.risk.severity
+    assert any("under 5 mm2" in warning for warning in large.warnings)
+
+
+@pytest.mark.parametrize(("kvp", "published"), [(80, (0.51, 0.59)), (120, (0.70, 0.83))])
+@pytest.mark.usefixtures("scene")
+def test_the_default_mass_factor_lies_among_the_published_ones(tmp_path, kvp, published):
+    factor = score(tmp_path, "cacscore", kvp=kvp).provenance.convention.mass_factor
+    assert published[0] <= factor <= published[1]
+
+
+def test_the_mask_of_a_tilted_series_has_the_grid_that_itk_gives_the_series(tmp_path):
+    scan, turn = small_scan(), np.radians(15)
+    affine = scan.grid.affine.copy()
+    affine[:3, 1] = 0.5 * np.array([0, np.cos(turn), np.sin(turn)])
+    scan = as_scan(scan.hu, replace(scan.grid, affine=affine))
+    folder = save(slices_of(scan), tmp_path / "scan")
+    series = SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    path = tmp_path / "mask.nii.gz"
+    path.write_bytes(encode_nifti(np.zeros(series.GetSize(), np.uint8), read(folder).input_grid))
+    mask = SimpleITK.ReadImage(path)
+    for part in ("GetOrigin", "GetDirection", "GetSpacing"):
+        assert getattr(mask, part)() == pytest.approx(getattr(series, part)(), abs=1e-3)

@@ -7,6 +7,7 @@ import jsonschema
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 
 import cacscore
 from cacscore.grid import Grid
@@ -285,3 +286,24 @@ def test_an_override_stays_with_the_mask(tmp_path, heart_scan):
     cacscore.score(path, tmp_path, allow="orientation")
     again = cacscore.score(path, mask=tmp_path / "calcium.nii.gz", gated=True, kvp=120)
     assert (list(again.overridden), again.estimate) == (["orientation"], True)
+
+
+@pytest.mark.parametrize("name", ["gap.nrrd", "gap.mha"])
+def test_a_series_that_itk_converted_across_a_gap_is_refused(tmp_path, heart_scan, name):
+    slices = slices_of(heart_scan[0])
+    folder = save(slices[:25] + slices[26:], tmp_path / "scan")
+    files = SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder))
+    SimpleITK.WriteImage(SimpleITK.ReadImage(files), tmp_path / name)
+    with refused("missing-slices", "ITK noted"):
+        cacscore.score(tmp_path / name)
+    assert "missing" in cacscore.score(tmp_path / name, allow="missing-slices").incomplete[0]
+
+
+def test_both_files_that_dcm2niix_writes_for_uneven_slices_are_refused(tmp_path, heart_scan):
+    plain, equalised, other = (
+        save_scan(heart_scan[0], tmp_path / f"{name}.nii.gz") for name in ("a.b", "a.b_Eq_1", "a")
+    )
+    for path in (plain, equalised):
+        with refused("missing-slices", "dcm2niix"):
+            cacscore.score(path)
+    assert not cacscore.score(other).incomplete

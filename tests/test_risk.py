@@ -272,3 +272,16 @@ def test_compare_looks_beyond_a_dummy_id(heart_result):
         )
     for placeholder in ("1900-01-01", "2000-01-01", "9999-12-31"):
         assert cacscore.compare(visit(placeholder, 55), first).years is None
+
+
+def test_years_that_contradict_the_dates_are_named(heart_result):
+    pair = visits(heart_result, 10, 200)
+    assert cacscore.compare(*pair, years=4.3).warnings == ()
+    assert "does not fit --years 2." in cacscore.compare(*pair, years=2).warnings[0]
+    assert "may be swapped" in cacscore.compare(*pair[::-1], years=4).warnings[0]
+
+
+def test_the_mesa_percentile_is_that_of_the_score_as_shown():
+    top = mesa.percentile_table("hispanic", "male")[70 - 45][-1]
+    ranks = [mesa.percentile(top + more, 70, "male", "hispanic") for more in (-0.04, 0.04, 0.06)]
+    assert ranks == [90, 90, None]

@@ -11,10 +11,12 @@ from cacscore.grid import bounding_box
 from cacscore.hardware.marking import mark_hardware
 from cacscore.job import Job
 from cacscore.labels import Labels
+from cacscore.mask_note import read_note
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
-from cacscore.readers.masks import check_mask_fits, read_mask
+from cacscore.readers.mask_fit import check_mask_fits
+from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage, convention_for
 
@@ -25,14 +27,16 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
     scan, anatomy, heart = examination.scan, examination.anatomy, examination.anatomy.heart
     convention = convention_for(scan.acquisition, job.settings)
-    if job.mask:
-        labels = read_mask(job.mask, scan, job.settings.mask_labels)
-        examination.gate.check(check_mask_fits(labels, scan, convention))
-        return labels, None
-    method = load_method(job.settings.method, job.model)
     # A user's higher threshold changes what is counted, not what calcium looks like.
     threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
     search = Search(scan, replace(convention, threshold_hu=threshold_hu), anatomy.overshoot_hu)
+    if job.mask:
+        labels = read_mask(job.mask, scan, job.settings.mask_labels)
+        examination.gate.check(check_mask_fits(labels, scan, convention))
+        if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
+            labels = mark_hardware(labels, search, heart, labelled_by_user=True)
+        return labels, None
+    method = load_method(job.settings.method, job.model)
     labels = method.label(search, heart)
     if heart:
         labels = mark_hardware(labels, search, heart)

@@ -98,6 +98,14 @@ class Labels:
     overridden: dict[str, str] = field(default_factory=dict)
 
     @property
+    def unread_arteries(self) -> list[str]:
+        """The left main is never among them, since it is often given to the LAD."""
+        if Label.CORONARY in self.assessed:
+            return []
+        covered = self.assessed | ({Label.LAD} if Label.LM_LAD in self.assessed else set())
+        return [vessel.key for vessel in VESSELS[1:] if vessel not in covered]
+
+    @property
     def sha256(self) -> str:
         return hashlib.sha256(np.ascontiguousarray(self.values).data).hexdigest()
 

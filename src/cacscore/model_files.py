@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cacscore.errors import Cause, RefusedError
+from cacscore.readers.damage import forbidden
 
 MODELS = Path(__file__).parent / "models"
 FORMAT_KEY = "cacscore_format"
@@ -14,6 +15,8 @@ FORMAT_KEY = "cacscore_format"
 def refusing_bad_model(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
+    except PermissionError as error:
+        raise forbidden(path, Cause.BAD_MODEL) from error
     except Exception as error:  # The libraries' errors share no narrower base.
         raise RefusedError(
             Cause.BAD_MODEL,

@@ -1,5 +1,6 @@
+from cacscore.labels import Hardware
 from cacscore.result import Result
-from cacscore.wording import MASS_WARNING
+from cacscore.wording import MASS_WARNING, NAMES
 
 _NOISY_ABOVE_HU = 32.0  # The top of the range in gated scoring scans (Horiguchi 2009).
 
@@ -16,12 +17,17 @@ def warnings_of(result: Result) -> list[str]:
         warnings.append(
             f"The score is an estimate. Protocol {protocol.status}: {'; '.join(protocol.reasons)}."
         )
-    if kinds := sorted({item.kind.value for item in result.hardware}):
+    if kinds := sorted(set(map(_with_place, result.hardware))):
         warnings.append(f"Hardware left out of the score: {', '.join(kinds)}.")
     if result.total_at_130_hu:
         warnings.append(
             f"The threshold is {convention.threshold_hu:g} HU, so the score is an estimate. At the "
             f"plain 130 HU the same lesions score {result.total_at_130_hu.agatston:.1f}."
+        )
+    if convention.drops_small_lesions:
+        warnings.append(
+            f"Regions under {convention.min_area_mm2:g} mm2 are left out, where the standard is "
+            "1 mm2, so the score is an estimate."
         )
     if protocol.thickness_assumed:
         warnings.append(
@@ -44,3 +50,8 @@ def warnings_of(result: Result) -> list[str]:
             f"{MASS_WARNING}: it uses the default factor {convention.mass_factor:g} mg/(HU cm3)."
         )
     return warnings
+
+
+def _with_place(item: Hardware) -> str:
+    vessels = " and ".join(NAMES[key] for key in item.vessels)
+    return item.kind.value + f" ({vessels})" * bool(vessels)

@@ -82,6 +82,7 @@ class Scan:
     grid: Grid
     input_grid: Grid
     missing_slices: tuple[int, ...] = ()
+    uneven_slices: str | None = None  # What shows it, where the places are unknown.
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
     dicom: DicomSource | None = None

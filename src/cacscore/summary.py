@@ -55,7 +55,10 @@ def summarise(
     result = Result(
         schema=1,
         total=total(lesions),
-        estimate=facts.protocol.status != "standard" or bool(overridden) or plain != convention,
+        estimate=facts.protocol.status != "standard"
+        or bool(overridden)
+        or plain != convention
+        or convention.drops_small_lesions,
         incomplete=_why_incomplete(examination, labels, labelled_by_user=model_hash is None),
         overridden=overridden,
         mass_calibrated=bool(settings.mass_factor or header_factor),
@@ -144,10 +147,8 @@ def _why_incomplete(
         labelled_by_user and heart and check_coverage(examination.scan, heart)
     ):
         reasons.append("part of the coronary arteries lies outside the scan")
-    if Label.CORONARY not in labels.assessed:
-        covered = {Label.LAD} if Label.LM_LAD in labels.assessed else set()
-        unread = [vessel.key for vessel in VESSELS[1:] if vessel not in labels.assessed | covered]
-        reasons += [f"the labels do not cover the {' and '.join(unread)}"] if unread else []
+    if unread := labels.unread_arteries:
+        reasons.append(f"the labels do not cover the {' and '.join(unread)}")
     if Cause.MISSING_SLICES in causes:
         reasons.append("slices are missing")
     return tuple(reasons)

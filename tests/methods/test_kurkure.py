@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -17,6 +18,7 @@ from cacscore.methods.kurkure.model import KurkureModel, Stage, Svm
 from cacscore.methods.kurkure.shape import object_features
 from cacscore.methods.kurkure.statistics import first_order, quantise
 from cacscore.methods.stored import model_file
+from cacscore.scan import as_hu
 from cacscore.scoring.convention import Convention
 from cacscore.scoring.regions import volume_regions
 from cacscore.training.examples import Examples
@@ -113,13 +115,14 @@ def test_the_heart_region_holds_the_arteries_in_a_small_and_a_large_field(heart_
         as_scan(wide, scan.grid.regridded(wide.shape, first=(-20, -90, -40), step=1)),
     ):
         points = view.grid.map_patient_to_indices(template().tracing.coronary_points)
-        region = find_heart_region(view)
+        region = find_heart_region(Search(view, Convention()))
         assert region.holds(points, view.grid).all()
         assert np.abs(region.unit_position(points) - 0.5).max() < 0.55
 
 
 def test_every_feature_group_is_computed(heart_scan):
-    search, region = Search(heart_scan[0], Convention()), find_heart_region(heart_scan[0])
+    search = Search(heart_scan[0], Convention())
+    region = find_heart_region(search)
     features = describe(
         search, region, find_candidates(search, region), GROUPS, (-400, 200)
     ).features
@@ -195,3 +198,13 @@ def test_all_of_l1_to_l8_train_and_survive_their_file(tmp_path):
         assert (model.stages[0].members[0].weight != 1) == design.weighted
         assert np.mean(model.decide(features)[0] == np.isin(labels, (2, 4))) > 0.97
     assert model.name_vessels(np.array([[4.0, 0, 0], [0, 4, 0]])).tolist() == [Label.LAD, Label.RCA]
+
+
+def test_the_heart_region_is_the_same_at_a_lower_voltage(heart_scan):
+    scan = heart_scan[0]
+    brighter = replace(scan, hu=as_hu(scan.hu + np.maximum(scan.hu - 50, 0) * 0.6))
+    at_120, at_80 = (
+        find_heart_region(Search(each, Convention(threshold_hu=hu))).bones.sum()
+        for each, hu in ((scan, 130), (brighter, 178))
+    )
+    assert at_80 == pytest.approx(at_120, rel=0.02)

@@ -90,6 +90,12 @@ def check_slices(scan: Scan, heart: Heart | None) -> RefusedError | None:
             "between them is unseen",
             f"{remedy}, or correct the thickness with --thickness",
         )
+    if scan.uneven_slices:
+        return RefusedError(
+            Cause.MISSING_SLICES,
+            f"It was converted from slices that are missing or uneven: {scan.uneven_slices}",
+            "Give the DICOM files, which show where",
+        )
     missing = np.array(scan.missing_slices, int)
     if heart:
         low, high = heart.coronary_range(scan.grid)

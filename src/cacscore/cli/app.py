@@ -19,6 +19,7 @@ from cacscore.cli import (
     train,
 )
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
+from cacscore.readers.damage import forbidden
 
 EXIT_USAGE, EXIT_REFUSED, EXIT_INTERRUPTED = 2, 3, 130
 
@@ -43,6 +44,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:  # Click's own status is 1, which means a fault or a failed scan.
             sys.exit(EXIT_INTERRUPTED)
+        except PermissionError as error:  # Writers give their own error.
+            raise forbidden(error.filename) from error
 
 
 @click.group(

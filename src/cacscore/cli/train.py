@@ -64,6 +64,7 @@ def train(
 ) -> None:
     """Train a model on labelled scans, for `score --model`."""
     from cacscore.datasets.layouts import find_cases, without_patients_of
+    from cacscore.methods.stored import is_classical_model
     from cacscore.writers.atomic import make_folder
 
     given = {
@@ -87,6 +88,10 @@ def train(
         raise UsageError("--steps 0 needs a trained calcium network to export")
     if out.is_dir() or (method not in ("kurkure", "shahzad") and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
+    if method not in ("kurkure", "shahzad") and is_classical_model(
+        weights := out.with_suffix(".safetensors")
+    ):
+        raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
     make_folder(out.parent)

@@ -20,6 +20,7 @@ from cacscore.scan import Scan
 from cacscore.thin_slices import average_thin_slices
 
 TRACING_NAME = "anatomy.json"
+_PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,7 @@ class Case:
 
     @property
     def patient(self) -> str:
-        return self.facts.get("patient") or self.name
+        return next(filter(None, map(self.facts.get, _PATIENT_COLUMNS)), self.name)
 
     @property
     def gating(self) -> str:

@@ -33,11 +33,12 @@ def find_coca_cases(root: Path) -> list[Case]:
     )
     if outlines is None:
         return []
+    files = {path.stem.lstrip("0"): path for path in outlines.glob("*.[xX][mM][lL]")}
     return [
         Case(
             name=folder.name,
             job=Job(path=folder),
-            read_labels=partial(read_outlines, outlines / f"{folder.name}.xml"),
+            read_labels=partial(read_outlines, files.get(folder.name.lstrip("0"))),
             facts={"gated": "1"},
         )
         for folder in sorted(outlines.parent.glob("patient/*"))
@@ -45,11 +46,11 @@ def find_coca_cases(root: Path) -> list[Case]:
     ]
 
 
-def read_outlines(path: Path, scan: Scan) -> Labels:
+def read_outlines(path: Path | None, scan: Scan) -> Labels:
     """Scoring applies the threshold, without which an outline's border would inflate the area."""
     grid = scan.input_grid
     values = np.zeros(grid.shape, np.uint8)
-    if path.exists():
+    if path:
         with refusing_damage(path.name):
             if path.stat().st_size > _MAX_XML_BYTES:
                 raise ValueError("it is over 64 MiB")

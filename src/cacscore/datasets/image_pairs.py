@@ -8,8 +8,12 @@ from pathlib import Path
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
+from cacscore.labels import Labels
 from cacscore.readers.image_files import is_image_file
+from cacscore.readers.mask_fit import check_mask_fits
 from cacscore.readers.masks import read_mask
+from cacscore.scan import Scan
+from cacscore.scoring.convention import Convention
 
 _IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
 _MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
@@ -93,7 +97,14 @@ def _case(
     folder: Path | None = None,
     facts: dict[str, str] | None = None,
 ) -> Case:
-    read_labels = partial(read_mask, mask, scheme_text=scheme, in_a_set=True)
+    read_labels = partial(_read_reference, mask, scheme)
     return Case(
         name=name, job=Job(path=scan), read_labels=read_labels, folder=folder, facts=facts or {}
     )
+
+
+def _read_reference(mask: Path, scheme: str | None, scan: Scan) -> Labels:
+    labels = read_mask(mask, scan, scheme, in_a_set=True)
+    if misfit := check_mask_fits(labels, scan, Convention()):
+        raise RefusedError(Cause.BAD_DATASET, f"{mask}: {misfit.finding}", misfit.remedy)
+    return labels

@@ -1,5 +1,6 @@
 """Finds the cases in a folder of labelled scans."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from cacscore.datasets.image_pairs import find_orcascore_cases, find_own_cases, 
 from cacscore.datasets.reviewed import find_reviewed_cases
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.patient import parse_age, parse_sex, parse_yes_or_no
-from cacscore.tables import read_table
+from cacscore.tables import Row, read_table
 
 INDEX_NAME = "index.csv"
 SPLITS = ("train", "validation", "test")
@@ -29,6 +30,7 @@ def find_cases(
     """
     if not root.is_dir():
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
+    _check_access(root)
     cases = (
         find_own_cases(root, (not other_masks and mask_labels) or "cacscore")
         or find_reviewed_cases(root)
@@ -49,6 +51,16 @@ def find_cases(
     return cases
 
 
+def _check_access(root: Path) -> None:
+    """A search by pattern passes over a closed folder in silence, and so over its cases."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for _, folders, _ in os.walk(root, onerror=refuse):
+        folders[:] = [name for name in folders if name[0] != "." and name != "lost+found"]
+
+
 def named_cases(cases: list[Case], names: list[str]) -> list[Case]:
     if unknown := set(names) - {case.name for case in cases}:
         raise UsageError(f"There is no case {min(unknown)} in this split")
@@ -57,13 +69,24 @@ def named_cases(cases: list[Case], names: list[str]) -> list[Case]:
 
 def without_patients_of(cases: list[Case], names: list[str]) -> list[Case]:
     patients = {case.patient for case in named_cases(cases, names)}
-    return [case for case in cases if case.patient not in patients]
+    if not (kept := [case for case in cases if case.patient not in patients]):
+        raise UsageError("--hold-out leaves no case to train on")
+    return kept
+
+
+def _check_splits_are_headed(rows: list[Row]) -> None:
+    """Under another heading they would be ignored, and test scans would be trained on."""
+    for column in rows[0].cells if rows and "split" not in rows[0].cells else ():
+        if {"train", "test"} <= {row.cells[column].casefold() for row in rows}:
+            raise rows[0].refusal(f"the column {column} holds splits", "Head it `split`")
 
 
 def _indexed(cases: list[Case], index: Path) -> list[Case]:
     unlisted = {case.name.casefold(): case for case in cases}
     listed, split_of_patient = [], dict[str, str]()
-    for row in read_table(index, ["case"]):
+    rows = read_table(index, ["case"])
+    _check_splits_are_headed(rows)
+    for row in rows:
         name = row.cells["case"]
         if name.casefold() not in unlisted:
             raise row.refusal(

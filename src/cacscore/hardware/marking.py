@@ -28,13 +28,16 @@ _BLOOMING_MM = 2.5
 _STREAK_MM = 10.0
 
 
-def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
+def mark_hardware(
+    labels: Labels, search: Search, heart: Heart, *, labelled_by_user: bool = False
+) -> Labels:
+    """What the user has labelled stays as it is, and is at most marked for review."""
     scan, values = search.scan, labels.values.copy()
-    hardware, doubts = [], list(labels.doubts)
+    hardware, doubts = list(labels.hardware), list(labels.doubts)
 
     def mark(finding: Finding) -> None:
         own = values[*finding.voxels.T]
-        if not finding.certain and own.any():
+        if (labelled_by_user or not finding.certain) and own.any():
             reason = "possible stent" if finding.kind == HardwareKind.STENT else "possible hardware"
             own_hu = scan.hu[*finding.voxels.T]
             core = finding.voxels[own_hu >= own_hu.max() / 2]  # Not the specks that touch it.
@@ -43,6 +46,8 @@ def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
         is_stent = finding.kind == HardwareKind.STENT
         box, near = surroundings(scan.grid, finding.voxels, 0 if is_stent else _BLOOMING_MM)
         near &= at_least(scan.hu[box], search.convention.threshold_hu)
+        if labelled_by_user:
+            near &= values[box] == 0
         covered = values[box][near]
         vessels = [label.key for label in CORONARY_LABELS if np.mean(covered == label) > 0.02]
         if finding.kind == HardwareKind.STERNAL_WIRES:

@@ -1,6 +1,7 @@
 """Model files of the classical methods: named arrays and a JSON description, and never code."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -52,6 +53,12 @@ class ModelFile:
 
             model = msgspec.convert(stored["model"], model_type, dec_hook=fetch)
         return model, hashlib.sha256(content).hexdigest()
+
+
+def is_classical_model(path: Path) -> bool:
+    with suppress(OSError, safetensors.SafetensorError):
+        return _DESCRIPTION in safetensors.numpy.load(path.read_bytes())
+    return False
 
 
 def model_file(kind: str, path: Path | None = None) -> ModelFile:

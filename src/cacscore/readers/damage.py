@@ -17,6 +17,10 @@ def damaged(name: str, detail: object) -> RefusedError:
     )
 
 
+def forbidden(name: object, cause: Cause = Cause.NOT_FOUND) -> RefusedError:
+    return RefusedError(cause, "has no permission to be read", "Check its access rights", file=name)
+
+
 @contextmanager
 def refusing_damage(name: str) -> Iterator[None]:
     try:
@@ -24,8 +28,6 @@ def refusing_damage(name: str) -> Iterator[None]:
     except RefusedError:
         raise
     except PermissionError as error:
-        raise RefusedError(
-            Cause.NOT_FOUND, "has no permission to be read", "Check its access rights", file=name
-        ) from error
+        raise forbidden(name) from error
     except Exception as error:  # Parsers promise no narrower type for arbitrary bytes.
         raise damaged(name, str(error) or type(error).__name__) from error

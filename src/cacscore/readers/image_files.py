@@ -19,6 +19,7 @@ from cacscore.scan import as_hu
 
 if TYPE_CHECKING:
     from nibabel import Nifti1Image
+    from SimpleITK import ImageFileReader
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 ITK_READERS = {
@@ -106,14 +107,24 @@ def check_nifti_voxel_sizes(path: Path) -> None:
         )
 
 
-def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
+@contextmanager
+def itk_reader(path: Path) -> Iterator["ImageFileReader"]:
+    """With the header read."""
     import SimpleITK
 
+    path.open("rb").close()  # ITK does not tell a file that it may not read from a damaged one.
     reader = SimpleITK.ImageFileReader()
     reader.SetImageIO(ITK_READERS[path.suffix.lower()])
     reader.SetFileName(str(path))
     with _itk_complaints_as_errors():
         reader.ReadImageInformation()
+        yield reader
+
+
+def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
+    import SimpleITK
+
+    with itk_reader(path) as reader:
         _check_layout(path, reader.GetSize(), scalar=reader.GetNumberOfComponents() == 1)
         image = reader.Execute()
     axes = image.GetDimension()

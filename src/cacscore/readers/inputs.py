@@ -17,6 +17,7 @@ from cacscore.readers.image_files import (
     read_image_file,
 )
 from cacscore.readers.offers import Input, Offer
+from cacscore.readers.uneven import evidence_of_uneven_slices
 from cacscore.scan import Identity, Scan
 
 
@@ -44,7 +45,12 @@ def read_image_scan(path: Path) -> Scan:
     check_geometry(grid)
     if is_nifti(path):
         check_nifti_voxel_sizes(path)
-    return Scan(hu=grid.to_canonical(values), grid=grid.canonical(), input_grid=grid)
+    return Scan(
+        hu=grid.to_canonical(values),
+        grid=grid.canonical(),
+        input_grid=grid,
+        uneven_slices=evidence_of_uneven_slices(path, grid.canonical().increment_mm),
+    )
 
 
 def files_behind(path: Path) -> list[Path]:

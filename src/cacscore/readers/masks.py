@@ -18,9 +18,6 @@ from cacscore.mask_note import MaskNote, read_note
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_image_file, read_image_file
 from cacscore.scan import Scan
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
-from cacscore.scoring.measure import scorable_regions
-from cacscore.scoring.regions import coronary_regions
 from cacscore.thin_slices import map_labels_to_slabs
 
 BINARY = "binary"
@@ -32,8 +29,6 @@ _NAMED_SCHEMES: dict[str, dict[int, int]] = {
 _LABEL_BY_NAME = {label.name: label.value for label in Label} | {"IGNORE": 0}
 _MAX_VALUE = np.iinfo(np.int16).max
 _ALIGNMENT_VOXELS = 0.25
-# A lesion may fade when thin slices are averaged, and a mask of a whole artery may hold none.
-_FADED_HU, _WHOLE_ARTERY_MM3 = 80, 1000
 _STATE_SCHEME = "State its values with --mask-labels cacscore, orcascore, binary or 1=LAD,2=RCA,..."
 
 
@@ -61,7 +56,17 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
         raise RefusedError(
             Cause.BAD_MASK, f"{path} is not an image file", "Give a NIfTI, MetaImage or NRRD mask"
         )
-    stored, grid = read_image_file(path, _whole_numbers)
+    try:
+        stored, grid = read_image_file(path, _whole_numbers)
+    except RefusedError as error:
+        if error.cause != Cause.NOT_CT:
+            raise
+        raise RefusedError(
+            Cause.BAD_MASK,
+            "is not one volume of labels",
+            "Save it as a single 3-D label map, in which no segments overlap",
+            file=path.name,
+        ) from error
     with refusing_damage(path.name):
         note = read_note(path)
     if note and in_a_set:
@@ -98,23 +103,6 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     hardware = named_hardware(values, scan.grid, note.hardware if note else ())
     return replace(note or MaskNote(assessed=()), assessed=assessed, hardware=hardware).attached_to(
         values
-    )
-
-
-def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> RefusedError | None:
-    """An array saved with its axes flipped or swapped lies on the grid, and would score zero."""
-    pieces = coronary_regions(labels.values, connectivity=26)
-    lenient = Convention(threshold_hu=min(convention.threshold_hu, STANDARD_THRESHOLD_HU))
-    scorable = scorable_regions(scan.hu, labels.values, scan.grid, lenient)
-    scored = np.isin(scan.grid.flat_indices(pieces.voxels), scan.grid.flat_indices(scorable.voxels))
-    dark = (pieces.sum(scored) == 0) & (pieces.mean(pieces.read(scan.hu)) < _FADED_HU)
-    small = pieces.sizes * scan.grid.voxel_volume_mm3 < _WHOLE_ARTERY_MM3
-    if pieces.sizes[dark & small].sum() <= pieces.sizes.sum() / 2:
-        return None
-    return RefusedError(
-        Cause.MISPLACED_MASK,
-        "Most of the mask's coronary lesions lie where the scan holds no calcium",
-        "Check that it was drawn on this series, and saved with its axes in the same order",
     )
 
 

@@ -47,6 +47,7 @@ def percentile(agatston: float, age: float, sex: str, ethnicity: str) -> int | N
     with_calcium, *scores = percentile_table(ethnicity, sex)[int(age) - AGES[0]]
     if not agatston:
         return 0
+    agatston = round(agatston, 1)
     if agatston > scores[-1]:
         return None
     points = [

@@ -47,7 +47,13 @@ def compare(
         raise UsageError(f"years must lie between 0 and {_MOST_YEARS}, not {years}")
     if not same_patient:
         _check_same_patient(baseline, followup)
-    years = years or _years_between(baseline, followup)
+    dates = _study_dates(baseline, followup)
+    if dates and not years:
+        if dates[1] < dates[0]:
+            raise UsageError(
+                f"The follow-up ({dates[1]}) is earlier than the baseline ({dates[0]}). Swap them"
+            )
+        years = _years_between(*dates) or None
     pairs = {"total": (baseline.total, followup.total)} | {
         name: (own, followup.vessels[name]) for name, own in baseline.vessels.items()
     }
@@ -98,7 +104,7 @@ def _check_same_patient(*results: Result) -> None:
             )
 
 
-def _years_between(baseline: Result, followup: Result) -> float | None:
+def _study_dates(baseline: Result, followup: Result) -> tuple[date, date] | None:
     """Anonymisers leave the first of January, or a far year, in place of a date."""
     try:
         first, second = (date.fromisoformat(each.scan.date or "") for each in (baseline, followup))
@@ -108,11 +114,11 @@ def _years_between(baseline: Result, followup: Result) -> float | None:
     # If both are the first of January, they kept the years.
     if far_apart or sum((each.month, each.day) == (1, 1) for each in (first, second)) == 1:
         return None
-    if second < first:
-        raise UsageError(
-            f"The follow-up ({second}) is earlier than the baseline ({first}). Swap them"
-        )
-    return (second - first).days / 365.25 or None
+    return first, second
+
+
+def _years_between(first: date, second: date) -> float:
+    return (second - first).days / 365.25
 
 
 def _conditions(result: Result) -> dict[str, object]:
@@ -161,6 +167,13 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
     if young and old and abs(old - young - (years or max(old - young, 0))) > AGE_TOLERANCE_YEARS:
         warnings.append(
             f"The ages, {young:g} and then {old:g}, do not fit one patient's two scans."
+        )
+    dates = _study_dates(baseline, followup)
+    dated_years = _years_between(*dates) if dates else 0
+    if dates and years and dated_years and (dated_years < 0 or abs(dated_years - years) > 1):
+        warnings.append(
+            f"The baseline is dated {dates[0]} and the follow-up {dates[1]}, which does not fit "
+            f"--years {years:g}." + " They may be swapped." * (dated_years < 0)
         )
     if not years:
         warnings.append(

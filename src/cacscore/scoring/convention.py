@@ -17,6 +17,8 @@ _BOUNDS_HU_BY_KVP = {
     STANDARD_KVP: (130, 200, 300, 400),
 }
 DEFAULT_MASS_FACTOR = 0.78
+# Published scorers ask for at most four pixels, which at 0.7 mm is this.
+LARGEST_USUAL_MIN_AREA_MM2 = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,10 @@ class Convention:
     min_area_mm2: float = 1.0
     connectivity: int = 4
     mass_factor: float = DEFAULT_MASS_FACTOR
+
+    @property
+    def drops_small_lesions(self) -> bool:
+        return self.min_area_mm2 > LARGEST_USUAL_MIN_AREA_MM2
 
 
 def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
@@ -47,10 +53,14 @@ def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
 def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
     """A threshold from the user turns off the adaptation to tube voltage."""
     adapted = bounds_for_voltage(Acquisition() if settings.threshold_hu else acquisition)
+    # Calcium brightens at a lower voltage, by the ratio that the threshold follows.
+    gain = bounds_for_voltage(acquisition)[0] / STANDARD_THRESHOLD_HU
     return Convention(
         threshold_hu=settings.threshold_hu or adapted[0],
         weight_bounds_hu=adapted[1:],
         min_area_mm2=settings.min_area_mm2,
         connectivity=settings.connectivity,
-        mass_factor=settings.mass_factor or acquisition.mass_factor or DEFAULT_MASS_FACTOR,
+        mass_factor=settings.mass_factor
+        or acquisition.mass_factor
+        or round(DEFAULT_MASS_FACTOR / gain, 3),
     )

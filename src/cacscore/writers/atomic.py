@@ -40,3 +40,5 @@ def write_atomically(path: Path, content: bytes) -> None:
 def make_folder(path: Path) -> None:
     with writing_to(path):
         path.mkdir(parents=True, exist_ok=True)
+    if not os.access(path, os.W_OK):  # Said before the work, and not after it.
+        raise UsageError(f"Cannot write to {path}: Permission denied")

@@ -3,6 +3,7 @@
 import io
 
 import msgspec
+import numpy as np
 from isal import igzip
 
 from cacscore.grid import Array, Grid
@@ -20,7 +21,7 @@ def encode_nifti(values: Array, grid: Grid, description: str = "", comment: byte
     image = nibabel.Nifti1Image(values, None)
     affine = SWAP_RAS_AND_LPS @ grid.affine
     # Only the sform can hold the shear of a tilted gantry. The qform is for readers that need one.
-    image.set_qform(affine, code="scanner")
+    image.set_qform(_unsheared(affine), code="scanner")
     image.set_sform(affine, code="scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description
@@ -32,6 +33,16 @@ def encode_nifti(values: Array, grid: Grid, description: str = "", comment: byte
     with igzip.IGzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as stream:
         image.to_stream(stream)
     return packed.getvalue()
+
+
+def _unsheared(affine: Array) -> Array:
+    """The slices keep their tilt and are stacked square to it, as ITK lays out such a series."""
+    lengths = np.linalg.norm(affine[:3, :3], axis=0)
+    across = int(np.abs(affine[2, :3] / lengths).argmax())
+    normal = np.linalg.inv(affine[:3, :3])[across]
+    square = affine.copy()
+    square[:3, across] = normal / np.linalg.norm(normal) * lengths[across]
+    return square
 
 
 def encode_mask(result: Result, scan: Scan, labels: Labels) -> bytes:

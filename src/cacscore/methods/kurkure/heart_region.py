@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from cacscore.grid import Array, Box, Grid, bounding_box
+from cacscore.methods.candidates import Search
 from cacscore.methods.template_match import match_average_heart
 from cacscore.morphology import dilate, erode
 from cacscore.resampling import average_onto
@@ -55,11 +56,12 @@ class HeartRegion:
         return np.asarray((voxels - self.low) / (self.high - self.low))
 
 
-def find_heart_region(scan: Scan) -> HeartRegion:
+def find_heart_region(search: Search) -> HeartRegion:
+    scan = search.scan
     match = match_average_heart(scan)  # It stands in for the paper's user, who chose the slices.
     box = match.box(scan.hu.shape, _REACH_MM)
     grid = scan.grid.cropped(box).with_spacing(_SPACING_MM)
-    hu = average_onto(scan.hu[box], scan.grid.cropped(box), grid)
+    hu = average_onto(search.standard_hu(box), scan.grid.cropped(box), grid)
     z, y, x = (
         (indices - centre) * spacing_mm / match.scale
         for indices, centre, spacing_mm in zip(

@@ -21,7 +21,7 @@ class KurkureMethod:
     def label(self, search: Search, heart: Heart | None) -> Labels:
         """The locator's `heart` goes unused: the method finds its own."""
         model = self._model
-        region = find_heart_region(search.scan)
+        region = find_heart_region(search)
         regions = find_candidates(search, region)
         verdicts, confidence = np.zeros(regions.count, np.uint8), np.zeros(regions.count)
         if regions.count:

@@ -71,7 +71,7 @@ def collect_examples(
     rng, parts = np.random.default_rng(seed), []
     for case in with_progress(cases, "features"):
         real = real_version(case)
-        heart = find_heart_region(real.search.scan)
+        heart = find_heart_region(real.search)
         for version in versions(rng, case, real, simulations):
             regions = version.teaching(find_candidates(version.search, heart))
             if regions.count:

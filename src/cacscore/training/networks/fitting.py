@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from cacscore.errors import UsageError
 from cacscore.grid import Array
 from cacscore.writers.atomic import write_atomically
 
@@ -50,6 +51,8 @@ def fit(
     for step in range(1, steps + 1):
         optimiser.zero_grad()
         loss = next_loss()
+        if not loss.isfinite():
+            raise UsageError(f"Training diverged at step {step}. Try a lower --rate")
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()

@@ -1,0 +1,31 @@
+"""Finds a converter's own word that the slices behind an image file were not evenly spaced.
+
+The file's grid is regular all the same, so nothing else shows that a slice is missing.
+"""
+
+import re
+from pathlib import Path
+
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.image_files import is_nifti, itk_reader
+
+# ITK's series reader notes the largest departure in mm, however small.
+_ITK_KEY = "ITK_non_uniform_sampling_deviation"
+_ROUNDING_STEPS = 0.25
+# dcm2niix writes such a series twice: as it is, and interpolated with this ending (FILENAMING.md).
+_EQUALISED = re.compile(r"_Eq_\d+$")
+_NAME_AND_SUFFIX = re.compile(r"(.*?)((?:\.nii)?\.\w+)")
+
+
+def evidence_of_uneven_slices(path: Path, increment_mm: float) -> str | None:
+    parts = _NAME_AND_SUFFIX.fullmatch(path.name)
+    assert parts
+    name, suffix = parts.groups()
+    if _EQUALISED.search(name) or path.with_name(f"{name}_Eq_1{suffix}").is_file():
+        return "dcm2niix wrote an _Eq file"
+    if not is_nifti(path):
+        with refusing_damage(path.name), itk_reader(path) as reader:
+            off_mm = float(reader.GetMetaData(_ITK_KEY)) if reader.HasMetaDataKey(_ITK_KEY) else 0
+        if off_mm > _ROUNDING_STEPS * increment_mm:
+            return f"ITK noted a departure of {off_mm:.2g} mm"
+    return None
