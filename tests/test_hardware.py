@@ -133,11 +133,11 @@ def test_electrodes_on_the_skin_are_not_sternal_wires(tmp_path, heart_scan):
 
 
 def test_faint_plaque_that_runs_on_from_a_stent_is_still_counted(tmp_path, rng, heart_result):
-    stent = metal_tube(rng, RCA[50:74], diameter_mm=3.5, mean_hu=1500)
-    beyond = replace(metal_tube(rng, RCA[74:92], diameter_mm=3, mean_hu=330), label=Label.RCA)
+    stent = metal_tube(rng, RCA[45:70], diameter_mm=3.5, mean_hu=1500)
+    beyond = replace(metal_tube(rng, RCA[68:92], diameter_mm=3, mean_hu=480), label=Label.RCA)
     result = score_with([stent, beyond], tmp_path)
     assert kinds(result) == [HardwareKind.STENT]
-    assert result.vessels["RCA"].volume_mm3 > heart_result.vessels["RCA"].volume_mm3 + 20
+    assert result.vessels["RCA"].volume_mm3 > heart_result.vessels["RCA"].volume_mm3 + 30
     assert "Hardware left out of the score: coronary stent (RCA)." in result.warnings
 
 

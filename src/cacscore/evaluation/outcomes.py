@@ -157,7 +157,7 @@ def _attempt(
 
 def _crux_lesions_mm3(pixels: Array, scan: Scan, heart: Heart) -> tuple[float, ...]:
     """Lesions on the underside of the heart, which the RCA or the LCX supplies, by dominance."""
-    lesions = volume_regions((pixels == Label.RCA) | (pixels == Label.LCX))
+    lesions = volume_regions((pixels == Label.RCA.value) | (pixels == Label.LCX.value))
     z, _, x = lesions.mean(lesions.voxels).T
     low, high = heart.coronary_range(scan.grid)
     right_limit = (

@@ -81,7 +81,12 @@ def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
         written = type(image.header).from_fileobj(stream, check=False)
         if not written["sform_code"] and not written["pixdim"][1:4].all():
             raise ValueError("its header gives the voxels no size")
-        layout = (image.shape[:3], stored.dtype, stored.offset, stored.slope, stored.inter)
+        scale = np.array([stored.slope, stored.inter])
+        if stored.dtype.itemsize <= 2 and not (scale % 1).any():
+            scale = scale.astype(
+                np.float32
+            )  # nibabel follows this type, and it loses nothing here.
+        layout = (image.shape[:3], stored.dtype, stored.offset, *scale)
         values = _converted(cast(Array, ArrayProxy(stream, layout, mmap=False)), convert)
         stream.read(1)  # gzip compares its checksum only on reaching the end.
     affine = SWAP_RAS_AND_LPS @ image.affine

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cacscore.errors import Cause, RefusedError, UsageError
-from cacscore.grid import Array, Grid
+from cacscore.grid import Array, Grid, bounding_box
 from cacscore.labels import (
     EXTRACORONARY_LABELS,
     VESSELS,
@@ -83,7 +83,8 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
             f"{path.name} says that it has cacscore's labels, not {scheme_text}",
             "Leave out --mask-labels",
         )
-    found = np.unique(stored[stored != 0]).tolist()
+    labelled = bounding_box(stored.T)[::-1]  # In the order of its memory, which is far quicker.
+    found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
     if not scheme:
         scheme = dict.fromkeys(found[:1] or [1], Label.CORONARY)
     if unknown := [value for value in found if value not in scheme]:
@@ -94,7 +95,9 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
         )
     table = np.zeros(max(scheme) + 1, np.uint8)
     table[list(scheme)] = list(scheme.values())
-    values = _placed(grid.to_canonical(table[stored]), grid.canonical(), scan, path.name)
+    named = np.zeros_like(stored, np.uint8)
+    named[labelled] = table[stored[labelled]]
+    values = _placed(grid.to_canonical(named), grid.canonical(), scan, path.name)
     values = map_labels_to_slabs(values, scan)
 
     possible = (*VESSELS, *EXTRACORONARY_LABELS) if own_scheme else scheme.values()
@@ -107,11 +110,12 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
 
 
 def _whole_numbers(values: Array) -> Array:
-    rounded = np.rint(values) if values.dtype.kind == "f" else values
+    is_float = values.dtype.kind == "f"
+    rounded = np.rint(values) if is_float else values
     if not (
         rounded.min() >= 0
         and rounded.max() <= _MAX_VALUE
-        and np.allclose(values, rounded, atol=0.01)
+        and (not is_float or np.abs(values - rounded).max() <= 0.01)
     ):
         raise RefusedError(
             Cause.BAD_MASK,
