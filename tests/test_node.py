@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 import subprocess
 import time
 import urllib.request
@@ -16,6 +17,7 @@ from cacscore.job import Job
 from cacscore.node.scoring import bring_up_to_date
 from cacscore.node.spool import Spool
 from cacscore.review.session import Session
+from cacscore.writers.outputs import SR_NAME
 from tests.support.data import cli, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.programs import free_port, program, running, serving, wait_for
@@ -231,6 +233,7 @@ def test_tls_in_both_directions(tmp_path):
             "--destination",
             f"A@127.0.0.1:{archive_port}",
         ) as (_, port),
+        socket.create_connection(("127.0.0.1", int(port))),  # A silent caller holds up no other.
     ):
         assert call("echoscu", port) != 0
         assert (
@@ -274,3 +277,25 @@ def test_a_review_outlives_corrected_headers_a_late_slice_and_retention(tmp_path
     assert spool.remove_if_older(study, 0)
     assert receive(datasets[:-1])[1].review.state == "reviewed"
     scorer.close()
+
+
+def test_a_later_versions_judgement_does_not_send_a_study_again(tmp_path, heart_scan):
+    template = Job(path=tmp_path, outputs=("json", "mask", "dicom"))
+    spool, scorer = Spool(tmp_path, 1e9), Scorer(2)
+
+    def receive(datasets):
+        for path in save(datasets, tmp_path / f"sent-{len(datasets)}").iterdir():
+            spool.store("study", str(path), path.read_bytes())
+        bring_up_to_date(spool.studies()[0], template, scorer, 120)
+        return dcmread(spool.studies()[0].results / SR_NAME).SOPInstanceUID
+
+    slices = slices_of(heart_scan[0])
+    try:
+        sent = receive(slices)
+        path = spool.studies()[0].results / "result.json"
+        earlier = json.loads(path.read_text())
+        earlier["provenance"]["version"], earlier["scan"]["protocol"]["reasons"] = "0.1.0", ["x"]
+        path.write_text(json.dumps(earlier))
+        assert receive(slices[:1]) == sent
+    finally:
+        scorer.close()

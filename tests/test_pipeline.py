@@ -6,12 +6,15 @@ from dataclasses import replace
 import jsonschema
 import nibabel
 import numpy as np
+import pandas
 import pytest
 import SimpleITK
 
 import cacscore
+from cacscore import RiskFactors
 from cacscore.grid import Grid
 from cacscore.labels import CORONARY_LABELS, Label
+from cacscore.readers.inputs import files_behind
 from cacscore.scoring.convention import Convention
 from cacscore.scoring.measure import measure, total
 from cacscore.simulation.calcium import plaque
@@ -307,3 +310,34 @@ def test_both_files_that_dcm2niix_writes_for_uneven_slices_are_refused(tmp_path,
         with refused("missing-slices", "dcm2niix"):
             cacscore.score(path)
     assert not cacscore.score(other).incomplete
+    assert files_behind(plain) == [plain, equalised], "a resumed batch notices either"
+
+
+def test_options_from_a_data_frame_give_the_result_of_plain_ones(tmp_path, heart_file):
+    plain = cacscore.score(
+        heart_file, age=60, gated=True, connectivity=8, risk_factors=RiskFactors(smoker=False)
+    )
+    cacscore.score(
+        heart_file,
+        tmp_path,
+        age=np.int64(60),
+        gated=1,
+        connectivity=8.0,
+        sex=np.nan,
+        kvp=pandas.NA,
+        show_name="no",
+        risk_factors=RiskFactors(smoker=np.False_, diabetes=np.nan, hdl_mg_dl=np.float32("nan")),
+    )
+    assert cacscore.read_result(tmp_path / "result.json") == plain
+    stored = (tmp_path / "result.json").read_text()
+    assert '"smoker": false' in stored
+    (tmp_path / "result.json").write_text(stored.replace('"smoker": false', '"smoker": 0'))
+    assert cacscore.read_result(tmp_path / "result.json") == plain
+
+
+def test_a_flag_that_is_neither_yes_nor_no_is_wrong_usage(heart_file):
+    with pytest.raises(cacscore.UsageError, match="smoker"):
+        RiskFactors(smoker=2)
+    assert cacscore.score(heart_file, show_name=np.nan).provenance.settings.show_name is False
+    with pytest.raises(cacscore.UsageError, match="show_name"):
+        cacscore.score(heart_file, show_name="maybe")

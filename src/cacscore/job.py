@@ -47,7 +47,10 @@ def encode_job(job: Job) -> bytes:
 
 def decode_job(content: bytes) -> Job:
     return msgspec.json.decode(
-        content, type=Job, dec_hook=lambda _, text: Path(os.fsdecode(text.encode("latin-1")))
+        content,
+        type=Job,
+        strict=False,
+        dec_hook=lambda _, text: Path(os.fsdecode(text.encode("latin-1"))),
     )
 
 
@@ -70,8 +73,8 @@ def make_job(
         settings=Settings(
             series=None if series is None else str(series),
             allow=split_names(allow),
-            sex=parse_sex(sex or ""),
-            ethnicity=parse_ethnicity(ethnicity or ""),
+            sex=parse_sex(str(sex)),
+            ethnicity=parse_ethnicity(str(ethnicity)),
             risk_factors=risk_factors or RiskFactors(),
             **settings,
         ),

@@ -1,7 +1,10 @@
 """Facts about the patient, as people write them."""
 
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
 
 from cacscore.errors import UsageError
 
@@ -13,7 +16,7 @@ _SEXES = {
     "female": "female",
     "woman": "female",
 }
-_UNKNOWN = ("", "na", "n/a", "nan", "null", "none", "unknown", "u", "o", "other", "-", "?")
+_UNKNOWN = ("", "na", "n/a", "nan", "<na>", "null", "none", "unknown", "u", "o", "other", "-", "?")
 
 
 ETHNICITIES = ("white", "black", "hispanic", "chinese", "other")
@@ -45,11 +48,34 @@ class RiskFactors:
     pressure_medication: bool | None = None
 
     def __post_init__(self) -> None:
+        make_fields_plain(self)
         for name, (low, high) in _PLAUSIBLE.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise UsageError(
                     f"{name} must lie between {low} and {high}, not {value:g}. Check its unit"
                 )
+
+
+def make_fields_plain(options: Any) -> None:
+    """Gives the flags and numbers of a frozen dataclass their declared types.
+
+    A data frame holds numpy's numbers, 0 and 1 for flags, and NaN for what is unknown.
+    """
+    for field in fields(options):
+        value = getattr(options, field.name)
+        try:
+            if field.type in (bool, bool | None):
+                value = parse_yes_or_no(str(value))
+            elif field.type in (int, float, float | None):
+                is_number = isinstance(value, Real) and math.isfinite(value)
+                value = float(value) if is_number else parse_number(str(value))
+        except UsageError as error:
+            raise UsageError(f"{field.name}: {error}") from None
+        if value is None and field.type in (int, float):
+            raise UsageError(f"{field.name} needs a value")
+        if field.type is bool or (field.type is int and value.is_integer()):
+            value = field.type(value)
+        object.__setattr__(options, field.name, value)
 
 
 def parse_ethnicity(text: str) -> str | None:

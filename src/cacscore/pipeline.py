@@ -12,7 +12,7 @@ from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
 from cacscore.methods.registry import load_method
 from cacscore.patient import RiskFactors
-from cacscore.readers.masks import parse_scheme
+from cacscore.readers.masks import parse_scheme, read_mask
 from cacscore.result import Result
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
@@ -136,7 +136,10 @@ def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tupl
         )
     if job.mask:
         # The folder's own mask has been set aside by now, and is the review's anyway.
-        differs = job.mask.exists() and label(scored.examination, job)[0].sha256 != then.mask_hash
+        differs = job.mask.exists() and then.mask_hash not in (
+            read_mask(job.mask, scored.scan, job.settings.mask_labels).sha256,
+            label(scored.examination, job)[0].sha256,  # With the hardware that is found beside it.
+        )
     else:
         named = job.model and load_method(job.settings.method, job.model).model_sha256
         differs = job.settings.method != then.settings.method or named not in (

@@ -1,13 +1,12 @@
 """Everything a user can set for one scan. The result records all of it."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
 from cacscore.errors import ALLOWABLE, UsageError
 from cacscore.methods.names import MethodName
-from cacscore.patient import RiskFactors
+from cacscore.patient import RiskFactors, make_fields_plain
 
 _RANGES = {
     "threshold_hu": (70, 1000),
@@ -41,14 +40,18 @@ class Settings:
     show_name: bool = False
 
     def __post_init__(self) -> None:
+        for name in ("threshold_hu", "mass_factor"):  # Here NaN is a slip, and not an unknown fact.
+            if str(getattr(self, name)) == "nan":
+                raise UsageError(f"{name} must be a number, not NaN")
+        make_fields_plain(self)
         check_choice("method", self.method, get_args(MethodName))
         check_choice("connectivity", self.connectivity, (4, 8))
         for cause in self.allow:
             check_choice("allow", cause, ALLOWABLE)
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and not (math.isfinite(value) and low <= value <= high):
-                raise UsageError(f"{name} must lie between {low} and {high}, not {value}")
+            if value is not None and not low <= value <= high:
+                raise UsageError(f"{name} must lie between {low} and {high}, not {value:g}")
 
 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:

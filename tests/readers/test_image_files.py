@@ -1,4 +1,6 @@
 import gzip
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import nibabel
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 import SimpleITK
 from nibabel.orientations import axcodes2ornt, ornt_transform
 
+from cacscore.readers.image_files import read_image_file
 from tests.support.data import assert_same_scan, nifti_image, read, refused, save_scan, small_scan
 
 SCAN = small_scan(spacing_mm=(3, 0.5, 0.7))
@@ -114,3 +117,12 @@ def test_a_tilt_or_an_unset_pixdim_is_no_contradiction(tmp_path, pixdim):
     image.header.set_sform(affine, code=1)
     image.header.set_zooms(pixdim)
     assert read(saved(image, tmp_path / "ct.nii")).grid.pixel_area_mm2 == pytest.approx(0.49)
+
+
+def test_reading_from_threads_leaves_stderr_as_it_was(tmp_path):
+    path = tmp_path / "scan.nrrd"
+    SimpleITK.WriteImage(SimpleITK.Image([256, 256, 20], SimpleITK.sitkInt16), path, True)
+    before = os.fstat(2).st_ino
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(pool.map(read_image_file, [path] * 40))) == 40
+    assert os.fstat(2).st_ino == before

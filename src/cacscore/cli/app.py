@@ -18,6 +18,7 @@ from cacscore.cli import (
     stress,
     train,
 )
+from cacscore.cli.short_run import leave_at_once
 from cacscore.errors import ALLOWABLE, RefusedError, UsageError
 from cacscore.readers.damage import forbidden
 
@@ -64,6 +65,10 @@ def app() -> None:
 def main() -> None:
     try:
         app(prog_name="cacscore")
+    except SystemExit as ended:
+        if not ended.code and sys.argv[1:2] == ["score"]:
+            leave_at_once()
+        raise
     except RefusedError as error:
         override = f" To score it anyway: --allow {error.cause}" * (error.cause in ALLOWABLE)
         print(f"Refused ({error.cause}): {error}{override}", file=sys.stderr)

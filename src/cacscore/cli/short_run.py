@@ -18,3 +18,9 @@ def short_run() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def leave_at_once() -> None:
+    """Unloading the libraries takes a twentieth of a run, and every file is closed by now."""
+    print(end="", flush=True)
+    os._exit(0)

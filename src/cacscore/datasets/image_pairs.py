@@ -10,10 +10,9 @@ from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.labels import Labels
 from cacscore.readers.image_files import is_image_file
-from cacscore.readers.mask_fit import check_mask_fits
+from cacscore.readers.mask_fit import fits_only_when_turned
 from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan
-from cacscore.scoring.convention import Convention
 
 _IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
 _MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
@@ -105,6 +104,10 @@ def _case(
 
 def _read_reference(mask: Path, scheme: str | None, scan: Scan) -> Labels:
     labels = read_mask(mask, scan, scheme, in_a_set=True)
-    if misfit := check_mask_fits(labels, scan, Convention()):
-        raise RefusedError(Cause.BAD_DATASET, f"{mask}: {misfit.finding}", misfit.remedy)
+    if fits_only_when_turned(labels, scan):
+        raise RefusedError(
+            Cause.BAD_DATASET,
+            f"{mask} fits the calcium only when its axes are flipped or swapped",
+            "Save it with its axes in the order of the scan's",
+        )
     return labels

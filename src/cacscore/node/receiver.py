@@ -6,13 +6,14 @@ import ssl
 from pathlib import PurePosixPath
 
 from pydicom import uid
-from pynetdicom import AE, AllStoragePresentationContexts, evt
+from pynetdicom import AllStoragePresentationContexts, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from cacscore.errors import UsageError
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Spool, SpoolFullError
+from cacscore.node.tls_server import Entity
 from cacscore.readers.dicom.codecs import READABLE_SYNTAXES
 from cacscore.readers.dicom.files import File
 from cacscore.readers.dicom.frames import CT_CLASSES
@@ -52,7 +53,7 @@ def start_receiver(config: NodeConfig, spool: Spool) -> ThreadedAssociationServe
             return OUT_OF_RESOURCES
         return SUCCESS
 
-    entity = AE(config.title)
+    entity = Entity(config.title)
     entity.add_supported_context(Verification)
     for context in AllStoragePresentationContexts:
         assert context.abstract_syntax

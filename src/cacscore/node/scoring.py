@@ -100,8 +100,14 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
     earlier_sr, later_sr = (dcmread(folder / SR_NAME) for folder in (study.results, study.draft))
     if any(earlier_sr[each] != later_sr[each] for each in ("PatientName", "PatientBirthDate")):
         return False
-    same_facts = replace(old.scan, series=new.scan.series) == new.scan
-    return same_facts and old.provenance.input_hash == new.provenance.input_hash
+    facts = replace(old.scan, series=new.scan.series)
+    if old.provenance.version != new.provenance.version:  # It may judge the same image otherwise.
+        judged = new.scan.protocol
+        protocol = replace(facts.protocol, status=judged.status, reasons=judged.reasons)
+        facts = replace(
+            facts, protocol=protocol, noise_hu=new.scan.noise_hu, blood_hu=new.scan.blood_hu
+        )
+    return facts == new.scan and old.provenance.input_hash == new.provenance.input_hash
 
 
 def _write_notice(study: Study, outcome: Outcome) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,6 +33,7 @@ ITK_READERS = {
 SWAP_RAS_AND_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
 _SLICES_PER_READ = 16
+_STDERR_LOCK = threading.Lock()  # Two threads would each restore the stream of the other.
 
 Convert = Callable[[Array], Array]
 
@@ -143,7 +145,7 @@ def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
 @contextmanager
 def _itk_complaints_as_errors() -> Iterator[None]:
     """MetaIO prints its reason straight to the process's stderr, and raises without it."""
-    with tempfile.TemporaryFile() as printed:
+    with _STDERR_LOCK, tempfile.TemporaryFile() as printed:
         stderr = os.dup(2)
         os.dup2(printed.fileno(), 2)
         try:

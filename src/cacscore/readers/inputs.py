@@ -17,7 +17,7 @@ from cacscore.readers.image_files import (
     read_image_file,
 )
 from cacscore.readers.offers import Input, Offer
-from cacscore.readers.uneven import evidence_of_uneven_slices
+from cacscore.readers.uneven import equalised_copies, evidence_of_uneven_slices
 from cacscore.scan import Identity, Scan
 
 
@@ -60,7 +60,9 @@ def files_behind(path: Path) -> list[Path]:
     with suppress(RefusedError, OSError):
         if path.suffix.lower() in (".mhd", ".nhdr"):  # Their voxels are in a file beside them.
             return sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
-        if path.exists() and not is_image_file(path) and not is_zip(path):
+        if is_image_file(path):
+            return [path, *equalised_copies(path)]
+        if path.exists() and not is_zip(path):
             with open_files(path) as files:
                 return [(path if path.is_dir() else path.parent) / file.name for file in files]
     return [path]

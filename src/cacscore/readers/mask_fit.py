@@ -23,7 +23,7 @@ def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> Refus
     threshold_hu = min(convention.threshold_hu, STANDARD_THRESHOLD_HU)
     if _is_mostly_dark(labels, scan, threshold_hu):
         finding = "Most of the mask's coronary lesions lie where the scan holds no calcium"
-    elif _fits_only_when_turned(labels, scan, threshold_hu):
+    elif fits_only_when_turned(labels, scan):
         finding = "The mask fits the calcium only when its axes are flipped or swapped"
     else:
         return None
@@ -44,7 +44,7 @@ def _is_mostly_dark(labels: Labels, scan: Scan, threshold_hu: float) -> bool:
     return bool(pieces.sizes[dark & small].sum() > pieces.sizes.sum() / 2)
 
 
-def _fits_only_when_turned(labels: Labels, scan: Scan, threshold_hu: float) -> bool:
+def fits_only_when_turned(labels: Labels, scan: Scan) -> bool:
     box = bounding_box(labels.values, margin=(0, 1, 1))
     mask = is_coronary(labels.values[box])
     if not mask.any():
@@ -53,7 +53,7 @@ def _fits_only_when_turned(labels: Labels, scan: Scan, threshold_hu: float) -> b
 
     def fit(hu: Array) -> float:
         """Bright pixels round the mask count against it, or it would fit any bone."""
-        within, beside = (at_least(hu[box][each], threshold_hu) for each in (inside, rim))
+        within, beside = (at_least(hu[box][each], STANDARD_THRESHOLD_HU) for each in (inside, rim))
         return float(within.mean() - beside.mean()) if beside.size else 0
 
     return fit(scan.hu) < _POOR_FIT and max(map(fit, _turned(scan.hu))) > _GOOD_FIT

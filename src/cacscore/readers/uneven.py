@@ -3,6 +3,7 @@
 The file's grid is regular all the same, so nothing else shows that a slice is missing.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -12,16 +13,12 @@ from cacscore.readers.image_files import is_nifti, itk_reader
 # ITK's series reader notes the largest departure in mm, however small.
 _ITK_KEY = "ITK_non_uniform_sampling_deviation"
 _ROUNDING_STEPS = 0.25
-# dcm2niix writes such a series twice: as it is, and interpolated with this ending (FILENAMING.md).
-_EQUALISED = re.compile(r"_Eq_\d+$")
-_NAME_AND_SUFFIX = re.compile(r"(.*?)((?:\.nii)?\.\w+)")
+# dcm2niix writes such a series twice: as it is, and interpolated, with an ending (FILENAMING.md).
+_EQUALISED_ENDINGS = ("_Eq_1", "_Tilt_Eq_1")
 
 
 def evidence_of_uneven_slices(path: Path, increment_mm: float) -> str | None:
-    parts = _NAME_AND_SUFFIX.fullmatch(path.name)
-    assert parts
-    name, suffix = parts.groups()
-    if _EQUALISED.search(name) or path.with_name(f"{name}_Eq_1{suffix}").is_file():
+    if re.search(r"_Eq_\d+\.", path.name) or equalised_copies(path):
         return "dcm2niix wrote an _Eq file"
     if not is_nifti(path):
         with refusing_damage(path.name), itk_reader(path) as reader:
@@ -29,3 +26,10 @@ def evidence_of_uneven_slices(path: Path, increment_mm: float) -> str | None:
         if off_mm > _ROUNDING_STEPS * increment_mm:
             return f"ITK noted a departure of {off_mm:.2g} mm"
     return None
+
+
+def equalised_copies(path: Path) -> list[Path]:
+    name = Path(path.name.removesuffix(".gz")).stem
+    names = [path.name.replace(name, name + ending, 1) for ending in _EQUALISED_ENDINGS]
+    # Path.is_file raises where the ending makes a name too long.
+    return [each for each in map(path.with_name, names) if os.path.isfile(each)]  # noqa: PTH113

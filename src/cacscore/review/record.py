@@ -100,4 +100,4 @@ def read_record(folder: Path) -> Record | None:
     if not (folder / RECORD_NAME).is_file():
         return None
     with refusing_damage(str(folder / RECORD_NAME)):
-        return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=Record)
+        return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=Record, strict=False)

@@ -16,9 +16,9 @@ def encode_json(value: object) -> bytes:
 
 
 def read_result(path: str | PathLike[str]) -> Result:
-    """Read a `result.json` back."""
+    """Read a `result.json` back. Stored settings may have 0 and 1 for flags."""
     with refusing_damage(str(path)):
-        return msgspec.json.decode(Path(path).read_bytes(), type=Result)
+        return msgspec.json.decode(Path(path).read_bytes(), type=Result, strict=False)
 
 
 def encode_schema() -> bytes:

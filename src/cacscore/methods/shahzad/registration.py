@@ -116,7 +116,8 @@ def heart_image(scan: Scan, match: Match) -> HeartImage:
     ]
     known = inside[0][:, None, None] & inside[1][:, None] & inside[2]
     box = match.box(scan.hu.shape, (80, 96, 96))
-    hu = average_onto(scan.hu[box].clip(*map(int, HU_WINDOW)), scan.grid.cropped(box), cube)
+    floor, ceiling = map(int, HU_WINDOW)  # Floats would first convert the whole box.
+    hu = average_onto(scan.hu[box].clip(floor, ceiling), scan.grid.cropped(box), cube)
     return HeartImage(hu, known)
 
 
