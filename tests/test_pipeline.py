@@ -341,3 +341,18 @@ def test_a_flag_that_is_neither_yes_nor_no_is_wrong_usage(heart_file):
     assert cacscore.score(heart_file, show_name=np.nan).provenance.settings.show_name is False
     with pytest.raises(cacscore.UsageError, match="show_name"):
         cacscore.score(heart_file, show_name="maybe")
+
+
+@pytest.mark.parametrize(
+    ("offset_hu", "noise_hu", "reason"), [(-32, 0, "dark blood"), (0, 45, "heavy noise")]
+)
+def test_an_image_unlike_a_scoring_scan_gives_an_estimate(
+    tmp_path, heart_scan, offset_hu, noise_hu, reason
+):
+    scan = heart_scan[0]
+    hu = np.int16(scan.hu + np.random.default_rng(0).normal(offset_hu, noise_hu, scan.hu.shape))
+    result = cacscore.score(
+        save_scan(replace(scan, hu=hu), tmp_path / "a.nii"), gated=True, kvp=120
+    )
+    assert result.estimate
+    assert [each.startswith(reason) for each in result.scan.protocol.reasons] == [True]

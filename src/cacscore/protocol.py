@@ -10,6 +10,8 @@ from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_KVP
 
 _STANDARD_THICKNESS_MM = (2.45, 3.05)
+# Not far above this, simulated noise triples some low scores and takes others to zero.
+_HEAVY_NOISE_HU = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,8 @@ def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
         f"sharp kernel {acquisition.kernel}": acquisition.sharp_kernel,
         "bright rims, as from a sharp kernel": anatomy.overshoot_hu > RINGS_ABOVE_HU,
         "bright blood, as long after contrast": bool(blood and blood.is_bright),
+        "dark blood, as from a wrong calibration": bool(blood and blood.is_dark),
+        "heavy noise": bool(blood and blood.noise_hu > _HEAVY_NOISE_HU),
         "streaks in some slices, as from metal": bool(blood and blood.streaked),
         "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,

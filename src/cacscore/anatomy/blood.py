@@ -11,7 +11,7 @@ from cacscore.grid import Array
 from cacscore.morphology import erode
 from cacscore.scan import Scan
 
-_BRIGHT_ABOVE_HU = 70.0  # Our scans without contrast reach 68.
+_DARK_BELOW_HU, _BRIGHT_ABOVE_HU = 15.0, 70.0  # Our scans without contrast have 28 to 68.
 _PATCH_MM = 5.0
 _MIN_POINTS, _MIN_PIXELS, _FAT_BELOW_HU = 40, 500, -30
 _STREAKS_ABOVE_HU, _STREAKS_ABOVE_TIMES = 50, 2.5
@@ -31,6 +31,10 @@ class Blood:
     @property
     def is_bright(self) -> bool:
         return self.aorta_hu > _BRIGHT_ABOVE_HU
+
+    @property
+    def is_dark(self) -> bool:
+        return self.aorta_hu < _DARK_BELOW_HU
 
 
 def measure_blood(scan: Scan, heart: Heart) -> Blood:

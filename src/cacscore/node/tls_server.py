@@ -18,6 +18,7 @@ class _Server(ThreadedAssociationServer):
     daemon_threads = True
 
     def get_request(self) -> tuple[socket.socket, Any]:
+        assert self.socket
         return self.socket.accept()
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -34,4 +35,5 @@ class _Server(ThreadedAssociationServer):
 
 class Entity(AE):
     def make_server(self, *arguments: Any, **options: Any) -> Any:
-        return super().make_server(*arguments, **options | {"server_class": _Server})
+        options["server_class"] = _Server
+        return super().make_server(*arguments, **options)
