@@ -12,12 +12,14 @@ from cacscore.anatomy.locator import locate_heart
 from cacscore.labels import Label
 from cacscore.methods.network import method
 from cacscore.methods.network.first_look import _sample_softmax
+from cacscore.methods.network.fused import with_coronary_parts_apart
 from cacscore.morphology import erode
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.review.view import describe
+from cacscore.scoring.regions import Regions
 from cacscore.simulation.calcium import plaque
-from tests.support.data import save_scan
+from tests.support.data import axial_grid, save_scan
 from tests.support.hearts import make_heart, template
 
 
@@ -164,3 +166,22 @@ def test_a_lesion_is_counted_by_one_chance_and_marked_by_the_other(
     monkeypatch.setattr(method, "second_look", lambda *given: given[-2] * [[1], [0.5]])
     lesions = cacscore.score(heart_file).lesions
     assert {(each.location, each.doubts) for each in lesions} == {("RCA", ("low confidence",))}
+
+
+@pytest.mark.parametrize(
+    ("pixels", "chance", "sizes"),
+    [(24, 0.9, [76, 24]), (24, 0.7, [100]), (16, 0.9, [100]), (70, 0.9, [100])],
+    ids=["freed", "unsure", "small", "counted whole"],
+)
+def test_a_sure_coronary_part_of_an_aortic_plaque_is_a_region(pixels, chance, sizes):
+    plaque = Regions(np.argwhere(np.ones((1, 10, 10))), np.zeros(100, int))
+    by_pixel = np.tile(np.eye(8)[Label.ASCENDING_AORTA], (100, 1))
+    by_pixel[:pixels, [Label.RCA, Label.ASCENDING_AORTA]] = chance, 1 - chance
+    regions = with_coronary_parts_apart(plaque, by_pixel, axial_grid((1, 10, 10)))
+    assert regions.sizes.tolist() == sizes
+
+
+def test_a_real_ostial_lesion_fused_with_the_aortic_wall_is_counted_and_marked(shared):
+    result = cacscore.score(shared / "scans" / "chest-01" / "ct.nii.gz")
+    assert result.vessels["RCA"].volume_mm3 == pytest.approx(106, rel=0.2)
+    assert any("at an ostium" in each.doubts for each in result.lesions if each.location == "RCA")

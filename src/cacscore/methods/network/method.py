@@ -11,6 +11,7 @@ from cacscore.inference import load_network, log_odds_of, probability
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
+from cacscore.methods.network.fused import with_coronary_parts_apart
 from cacscore.methods.network.plates import log_odds_by_place
 from cacscore.methods.network.second_look import LOOK_ABOVE, second_look
 from cacscore.methods.verdicts import make_labels
@@ -35,6 +36,7 @@ class NetworkMethod:
         # Nearly all candidates are bone, which needs no more work.
         wanted = regions.sum(by_pixel[:, 0] < 1 - LOOK_ABOVE) > 0
         by_pixel, regions = by_pixel[wanted[regions.ids]], regions.select(wanted)
+        regions = with_coronary_parts_apart(regions, by_pixel, grid)
         by_region = regions.mean(by_pixel)
         coronary = by_region[:, VESSEL_CLASSES].sum(axis=1)
         other = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1)
