@@ -103,3 +103,9 @@ def test_ctrl_c_has_a_status_of_its_own(monkeypatch):
 
     monkeypatch.setattr("cacscore.readers.inputs.open_input", interrupted)
     assert CliRunner().invoke(app, ["inspect", "scan"]).exit_code == 130
+
+
+def test_the_quick_exit_of_score_lets_a_profiler_finish(tmp_path, heart_file):
+    profile = ["-m", "cProfile", "-o", tmp_path / "profile", "-m", "cacscore"]
+    subprocess.run([sys.executable, *profile, "score", heart_file, "-o", tmp_path], check=True)
+    assert (tmp_path / "profile").stat().st_size

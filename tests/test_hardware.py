@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cacscore
-from cacscore.labels import HardwareKind, Label
+from cacscore.labels import HardwareKind, Label, is_coronary
 from cacscore.simulation.acquisition import in_slices_of
 from cacscore.simulation.calcium import plaque
 from cacscore.simulation.hardware import metal_tube
@@ -141,19 +141,37 @@ def test_faint_plaque_that_runs_on_from_a_stent_is_still_counted(tmp_path, rng, 
     assert "Hardware left out of the score: coronary stent (RCA)." in result.warnings
 
 
-def test_hardware_is_found_beside_a_users_mask_whose_labels_stand(tmp_path, rng):
-    stent = metal_tube(rng, RCA[50:76], diameter_mm=3, mean_hu=1100)
-    scan, truth = make_heart([replace(stent, label=Label.RCA), *wires(rng, 3)])
-    path = save_scan(scan, tmp_path / "ct.nii")
-    mask = save_array(
-        np.isin(truth.values, (1, 2, 3, 4)) * np.uint8(1), scan.grid, tmp_path / "m.nii"
-    )
-    result = cacscore.score(path, tmp_path, mask=mask, mask_labels="binary")
-    assert (kinds(result), result.risk.category) == ([HardwareKind.STERNAL_WIRES], None)
-    assert ("possible stent",) in [lesion.doubts for lesion in result.lesions]
-    given, written = (
-        nibabel.load(each).get_fdata() for each in (mask, tmp_path / "calcium.nii.gz")
-    )
-    assert np.array_equal(written == Label.CORONARY, given == 1)
-    again = cacscore.score(path, mask=tmp_path / "calcium.nii.gz")
+def score_with_coronary_mask(solids, folder, also=None):
+    scan, truth = make_heart(solids)
+    given = is_coronary(truth.values)
+    if also:
+        given[*np.argwhere(truth.values == also)[0]] = True
+    path = save_scan(scan, folder / "ct.nii")
+    mask = save_array(np.uint8(given), scan.grid, folder / "given.nii")
+    result = cacscore.score(path, folder, mask=mask, mask_labels="binary")
+    written = nibabel.load(folder / "calcium.nii.gz").get_fdata()
+    assert np.array_equal(written == Label.CORONARY, nibabel.load(mask).get_fdata() == 1)
+    again = cacscore.score(path, mask=folder / "calcium.nii.gz")
     assert replace(again, provenance=result.provenance) == result
+    return result
+
+
+def test_wires_are_found_beside_a_users_mask_even_if_it_touches_one(tmp_path, rng):
+    result = score_with_coronary_mask(wires(rng, 3), tmp_path, also=Label.HARDWARE)
+    assert (kinds(result), result.risk.category) == ([HardwareKind.STERNAL_WIRES], None)
+
+
+@pytest.mark.parametrize("label", [Label.HARDWARE, Label.RCA], ids=["left out", "in the mask"])
+def test_a_stent_under_a_users_mask_never_goes_unmentioned(tmp_path, rng, label):
+    stent = replace(metal_tube(rng, RCA[50:76], diameter_mm=3, mean_hu=1100), label=label)
+    result = score_with_coronary_mask([stent], tmp_path)
+    assert kinds(result) == [HardwareKind.STENT] * (label == Label.HARDWARE)
+    assert any("possible hardware" in each.doubts for each in result.lesions) == (
+        label == Label.RCA
+    )
+
+
+def test_a_dense_valve_that_a_mask_leaves_out_is_no_hardware(tmp_path, rng):
+    valve = plaque(rng, TRACING.aortic_valve[:1], Label.AORTIC_VALVE, radius_mm=4, density_hu=2600)
+    result = score_with_coronary_mask([valve], tmp_path)
+    assert (result.hardware, result.incomplete) == ((), ())

@@ -73,8 +73,8 @@ def make_job(
         settings=Settings(
             series=None if series is None else str(series),
             allow=split_names(allow),
-            sex=parse_sex(str(sex)),
-            ethnicity=parse_ethnicity(str(ethnicity)),
+            sex=parse_sex(_as_text(sex)),
+            ethnicity=parse_ethnicity(_as_text(ethnicity)),
             risk_factors=risk_factors or RiskFactors(),
             **settings,
         ),
@@ -82,3 +82,8 @@ def make_job(
         mask=None if mask is None else Path(mask).absolute(),
         outputs=split_names(outputs),
     )
+
+
+def _as_text(value: object) -> str:
+    """None and NaN become words for unknown. `str` would give an enum's name, not its text."""
+    return value if isinstance(value, str) else str(value)

@@ -8,7 +8,7 @@ from cacscore.anatomy.coverage import check_calcium_at_ends
 from cacscore.anatomy.places import with_doubts_by_place
 from cacscore.examination import Examination
 from cacscore.grid import bounding_box
-from cacscore.hardware.marking import mark_hardware
+from cacscore.hardware.marking import mark_hardware, with_hardware_of
 from cacscore.job import Job
 from cacscore.labels import Labels
 from cacscore.mask_note import read_note
@@ -34,7 +34,9 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
         examination.gate.check(check_mask_fits(labels, scan, convention))
         if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
-            labels = mark_hardware(labels, search, heart, labelled_by_user=True)
+            # People leave a stent out of their mask, so only a method's labels can show it.
+            found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
+            labels = with_hardware_of(found, labels, search)
         return labels, None
     method = load_method(job.settings.method, job.model)
     labels = method.label(search, heart)

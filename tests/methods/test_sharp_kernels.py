@@ -1,12 +1,15 @@
 """Rims at the lung's edge, and what is counted in a scan that has them."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import cacscore
-from cacscore.anatomy.edges import RINGS_ABOVE_HU
+from cacscore.anatomy.edges import RINGS_ABOVE_HU, measure_overshoot_hu
 from cacscore.anatomy.suitability import survey
 from cacscore.datasets.layouts import find_cases, named_cases
 from cacscore.methods.candidates import Search
@@ -57,3 +60,11 @@ def test_only_what_outlasts_softening_is_likely(pixel_mm):
     search = Search(scan, Convention(), overshoot_hu=100)
     plaque, rim = chance_if_softened(search, search.candidates(scan.grid.box))
     assert rim < 0.05 < 0.95 < plaque
+
+
+@given(pixel_mm=st.floats(0.3, 12), columns=st.integers(1, 60))
+def test_a_plain_edge_has_no_overshoot_at_any_pixel_size(pixel_mm, columns):
+    hu = np.where(np.indices((12, 200, columns))[2] < columns // 2, -800, 40)
+    scan = as_scan(hu, axial_grid(hu.shape, (3, 4, pixel_mm)))
+    whole = SimpleNamespace(box=lambda grid, **_: grid.box)
+    assert measure_overshoot_hu(scan, whole) == 0

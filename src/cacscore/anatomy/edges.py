@@ -1,4 +1,7 @@
-"""Measures the bright rim that a sharp kernel draws along the lungs, whatever the header says."""
+"""Measures the bright rim that an edge-enhancing kernel draws along the lungs.
+
+Not every sharp kernel draws one: GE's BONE shows only in its noise.
+"""
 
 import numpy as np
 
@@ -22,12 +25,13 @@ def measure_overshoot_hu(scan: Scan, heart: Heart) -> float:
     profiles = _across_edges(rows.reshape(-1, rows.shape[2]), reach)
     depths_mm = (np.arange(reach) + 0.5) * pixel_mm
     plateau = (depths_mm > _PLATEAU_MM[0]) & (depths_mm < _PLATEAU_MM[1])
-    if len(profiles) < _LEAST_EDGES or not plateau.any():
+    rim = depths_mm < _RIM_MM
+    if len(profiles) < _LEAST_EDGES or not (rim.any() and plateau.any()):
         return 0.0
     # An edge that runs aslant through its slice is blurred, and so is its rim.
     steps_hu = profiles[:, reach] - profiles[:, reach - 1]
     typical_hu = np.median(profiles[np.argsort(steps_hu)[-len(steps_hu) // 4 :], reach:], axis=0)
-    return float(typical_hu[depths_mm < _RIM_MM].max() - typical_hu[plateau].mean())
+    return float(typical_hu[rim].max() - typical_hu[plateau].mean())
 
 
 def _across_edges(rows: Array, reach: int) -> Array:

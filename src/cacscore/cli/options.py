@@ -55,7 +55,9 @@ mask_labels = option(
     help="What a mask's values mean: cacscore, orcascore, binary or 1=LAD,2=RCA,...",
 )
 mass_factor = option(
-    "--mass-factor", type=float, help="In mg/(HU cm3). By default the header's, or else 0.78."
+    "--mass-factor",
+    type=float,
+    help="In mg/(HU cm3). By default the header's, or else 0.78 at 120 kV.",
 )
 # Each is named as its field of Settings.
 convention_and_protocol = together(

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,5 +23,6 @@ def short_run() -> Iterator[None]:
 
 def leave_at_once() -> None:
     """Unloading the libraries takes a twentieth of a run, and every file is closed by now."""
-    print(end="", flush=True)
-    os._exit(0)
+    if not (sys.getprofile() or sys.gettrace()):  # A profiler writes its findings on the way out.
+        print(end="", flush=True)
+        os._exit(0)

@@ -28,16 +28,13 @@ _BLOOMING_MM = 2.5
 _STREAK_MM = 10.0
 
 
-def mark_hardware(
-    labels: Labels, search: Search, heart: Heart, *, labelled_by_user: bool = False
-) -> Labels:
-    """What the user has labelled stays as it is, and is at most marked for review."""
+def mark_hardware(labels: Labels, search: Search, heart: Heart) -> Labels:
     scan, values = search.scan, labels.values.copy()
-    hardware, doubts = list(labels.hardware), list(labels.doubts)
+    hardware, doubts = [], list(labels.doubts)
 
     def mark(finding: Finding) -> None:
         own = values[*finding.voxels.T]
-        if (labelled_by_user or not finding.certain) and own.any():
+        if not finding.certain and own.any():
             reason = "possible stent" if finding.kind == HardwareKind.STENT else "possible hardware"
             own_hu = scan.hu[*finding.voxels.T]
             core = finding.voxels[own_hu >= own_hu.max() / 2]  # Not the specks that touch it.
@@ -46,8 +43,6 @@ def mark_hardware(
         is_stent = finding.kind == HardwareKind.STENT
         box, near = surroundings(scan.grid, finding.voxels, 0 if is_stent else _BLOOMING_MM)
         near &= at_least(scan.hu[box], search.convention.threshold_hu)
-        if labelled_by_user:
-            near &= values[box] == 0
         covered = values[box][near]
         vessels = [label.key for label in CORONARY_LABELS if np.mean(covered == label) > 0.02]
         if finding.kind == HardwareKind.STERNAL_WIRES:
@@ -71,6 +66,25 @@ def mark_hardware(
         if (values[*finding.voxels.T] != Label.HARDWARE).mean() > 0.5:
             mark(finding)
     return replace(labels, values=values, hardware=tuple(hardware), doubts=tuple(doubts))
+
+
+def with_hardware_of(found: Labels, given: Labels, search: Search) -> Labels:
+    """Adds implants to a user's labels, which stand. One that they call calcium gets a doubt."""
+    pieces = volume_regions(found.values == Label.HARDWARE.value, connectivity=26)
+    own, values = pieces.read(given.values), given.values.copy()
+    claimed = pieces.mean((own > 0) & (own != Label.HARDWARE)) > 0.5
+    values[*pieces.voxels[(own == 0) & ~claimed[pieces.ids]].T] = Label.HARDWARE
+    as_calcium, doubts = pieces.select(claimed), list(found.doubts)
+    for rows in as_calcium.members():
+        doubts += _doubts(search, values, as_calcium.voxels[rows], 0, "possible hardware")
+    hardware = [
+        item
+        for item in found.hardware
+        if as_calcium.id_at(search.scan.grid.voxel_at(item.centre_mm)) is None
+    ]
+    return replace(
+        given, values=values, hardware=(*given.hardware, *hardware), doubts=tuple(doubts)
+    )
 
 
 def _doubts(
