@@ -37,8 +37,9 @@ def measure_overshoot_hu(scan: Scan, heart: Heart) -> float:
 def _across_edges(rows: Array, reach: int) -> Array:
     """HU `[edge, 2 * reach]`, of which the first half is lung and the second is not."""
     lung = rows[:, reach - 1 : rows.shape[1] - reach + 1] < _LUNG_BELOW_HU
-    row, start = np.nonzero(lung[:, 1:] != lung[:, :-1])
-    profiles = rows[row[:, None], start[:, None] + np.arange(2 * reach)].astype(np.float32)
+    row, start = np.divmod(np.flatnonzero(lung[:, 1:] != lung[:, :-1]), max(lung.shape[1] - 1, 1))
+    profiles = rows.take((row * rows.shape[1] + start)[:, None] + np.arange(2 * reach))
     profiles = np.where(lung[row, start, None], profiles, profiles[:, ::-1])
     clean = ((profiles < _LUNG_BELOW_HU) == (np.arange(2 * reach) < reach)).all(axis=1)
-    return np.asarray(profiles[clean & (np.abs(profiles[:, -2:].mean(axis=1)) < _TISSUE_WITHIN_HU)])
+    in_tissue = np.abs(profiles[:, -2:].mean(axis=1)) < _TISSUE_WITHIN_HU
+    return np.asarray(profiles[clean & in_tissue], np.float32)
