@@ -121,6 +121,15 @@ def score_examination(examination: Examination, job: Job, record: Record | None 
     return scored.with_warnings(remarks)
 
 
+def _mask_has_hash(job: Job, scored: Scored, stored: str | None) -> bool:
+    """A stored hash may be of the mask with the hardware found beside it, or of the mask alone."""
+    assert job.mask
+    return (
+        label(scored.examination, job)[0].sha256 == stored
+        or read_mask(job.mask, scored.scan, job.settings.mask_labels).sha256 == stored
+    )
+
+
 def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
     then, now = record.automatic.provenance, scored.result.provenance.convention
     lowered = now.threshold_hu < then.convention.threshold_hu
@@ -136,10 +145,7 @@ def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tupl
         )
     if job.mask:
         # The folder's own mask has been set aside by now, and is the review's anyway.
-        differs = job.mask.exists() and then.mask_hash not in (
-            read_mask(job.mask, scored.scan, job.settings.mask_labels).sha256,
-            label(scored.examination, job)[0].sha256,  # With the hardware that is found beside it.
-        )
+        differs = job.mask.exists() and not _mask_has_hash(job, scored, then.mask_hash)
     else:
         named = job.model and load_method(job.settings.method, job.model).model_sha256
         differs = job.settings.method != then.settings.method or named not in (

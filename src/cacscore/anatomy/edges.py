@@ -9,7 +9,7 @@ from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array
 from cacscore.scan import Scan
 
-# Motion and beam hardening give our scans with soft kernels up to 30.
+# Our scans with soft kernels reach 30.
 RINGS_ABOVE_HU = 40.0
 _LUNG_BELOW_HU, _TISSUE_WITHIN_HU = -300, 150
 _MARGIN_MM, _ROW_STEP_MM, _LEAST_EDGES = 20.0, 4.0, 200

@@ -86,11 +86,10 @@ def train(
         raise UsageError("--method second-look needs --start MODEL.onnx, whose U-Net it keeps")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
-    if out.is_dir() or (method not in ("kurkure", "shahzad") and out.suffix == ".safetensors"):
+    is_network = method not in ("kurkure", "shahzad")
+    if out.is_dir() or (is_network and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
-    if method not in ("kurkure", "shahzad") and is_classical_model(
-        weights := out.with_suffix(".safetensors")
-    ):
+    if is_network and is_classical_model(weights := out.with_suffix(".safetensors")):
         raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)

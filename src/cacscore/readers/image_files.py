@@ -85,9 +85,8 @@ def _read_nifti(path: Path, convert: Convert) -> tuple[Array, Array]:
             raise ValueError("its header gives the voxels no size")
         scale = np.array([stored.slope, stored.inter])
         if stored.dtype.itemsize <= 2 and not (scale % 1).any():
-            scale = scale.astype(
-                np.float32
-            )  # nibabel follows this type, and it loses nothing here.
+            # nibabel scales in this type, which is quicker and here loses nothing.
+            scale = scale.astype(np.float32)
         layout = (image.shape[:3], stored.dtype, stored.offset, *scale)
         values = _converted(cast(Array, ArrayProxy(stream, layout, mmap=False)), convert)
         stream.read(1)  # gzip compares its checksum only on reaching the end.

@@ -86,7 +86,7 @@ def compare(
         progressed=root_change >= SQUARE_ROOT_STEP if complete else None,
         rescan_limit=limits,
         beyond_rescan_variability=beyond if complete else None,
-        warnings=tuple(_warnings(baseline, followup, years)),
+        warnings=tuple(_warnings(baseline, followup, years, dates)),
     )
 
 
@@ -137,7 +137,9 @@ def _conditions(result: Result) -> dict[str, object]:
     }
 
 
-def _warnings(baseline: Result, followup: Result, years: float | None) -> list[str]:
+def _warnings(
+    baseline: Result, followup: Result, years: float | None, dates: tuple[date, date] | None
+) -> list[str]:
     before, after = _conditions(baseline), _conditions(followup)
     differences = [
         f"{name} {before[name]} and {after[name]}".replace("None", "unknown")
@@ -168,13 +170,13 @@ def _warnings(baseline: Result, followup: Result, years: float | None) -> list[s
         warnings.append(
             f"The ages, {young:g} and then {old:g}, do not fit one patient's two scans."
         )
-    dates = _study_dates(baseline, followup)
-    dated_years = _years_between(*dates) if dates else 0
-    if dates and years and dated_years and (dated_years < 0 or abs(dated_years - years) > 1):
-        warnings.append(
-            f"The baseline is dated {dates[0]} and the follow-up {dates[1]}, which does not fit "
-            f"--years {years:g}." + " They may be swapped." * (dated_years < 0)
-        )
+    if dates and years and dates[0] != dates[1]:
+        swapped = dates[1] < dates[0]
+        if swapped or abs(_years_between(*dates) - years) > 1:
+            warnings.append(
+                f"The baseline is dated {dates[0]} and the follow-up {dates[1]}, which does not "
+                f"fit --years {years:g}." + " They may be swapped." * swapped
+            )
     if not years:
         warnings.append(
             "The dates are missing or equal, so there is no change per year. Give --years."

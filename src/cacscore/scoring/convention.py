@@ -52,15 +52,14 @@ def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
 
 def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
     """A threshold from the user turns off the adaptation to tube voltage."""
-    adapted = bounds_for_voltage(Acquisition() if settings.threshold_hu else acquisition)
+    by_voltage = bounds_for_voltage(acquisition)
+    adapted = bounds_for_voltage(Acquisition()) if settings.threshold_hu else by_voltage
     # Calcium brightens at a lower voltage, by the ratio that the threshold follows.
-    gain = bounds_for_voltage(acquisition)[0] / STANDARD_THRESHOLD_HU
+    default_factor = round(DEFAULT_MASS_FACTOR / (by_voltage[0] / STANDARD_THRESHOLD_HU), 3)
     return Convention(
         threshold_hu=settings.threshold_hu or adapted[0],
         weight_bounds_hu=adapted[1:],
         min_area_mm2=settings.min_area_mm2,
         connectivity=settings.connectivity,
-        mass_factor=settings.mass_factor
-        or acquisition.mass_factor
-        or round(DEFAULT_MASS_FACTOR / gain, 3),
+        mass_factor=settings.mass_factor or acquisition.mass_factor or default_factor,
     )

@@ -11,7 +11,7 @@ from cacscore.scoring.regions import Regions
 
 # The edge of a plaque beside an ostium gets a few pixels of unsure coronary too.
 _LEAST_MM2, _SURE_ABOVE = 5.0, 0.75
-_MOSTLY_OTHER_ABOVE = 0.3
+_PLAQUE_ABOVE = 0.3  # A region of bone or noise has less other calcium.
 
 
 def with_coronary_parts_apart(regions: Regions, by_pixel: Array, grid: Grid) -> Regions:
@@ -20,7 +20,7 @@ def with_coronary_parts_apart(regions: Regions, by_pixel: Array, grid: Grid) -> 
     other = by_pixel[:, OTHER_CALCIUM_CLASSES].sum(axis=1)
     in_part = coronary > 0.5
     pixels = regions.sum(in_part)
-    drowned = (regions.mean(coronary) <= 0.5) & (regions.mean(other) > _MOSTLY_OTHER_ABOVE)
+    drowned = (regions.mean(coronary) <= 0.5) & (regions.mean(other) > _PLAQUE_ABOVE)
     sure = regions.sum(coronary * in_part) > _SURE_ABOVE * pixels
     freed = drowned & sure & (pixels * grid.pixel_area_mm2 >= _LEAST_MM2)
     new_ids = regions.count + np.cumsum(freed) - 1

@@ -26,7 +26,8 @@ def second_look(
         regions, rings = regions.select(chosen), search.overshoot_hu > RINGS_ABOVE_HU
         measures = measure_closely(search, regions, coronary[chosen], other[chosen])
         trust = np.interp(np.exp(measures[:, FINE_NOISE]), (_QUIET_HU, _NOISY_HU), (0, 1))
-        trust[:] = 1 if rings else trust
+        if rings:
+            trust[:] = 1
         first, amendments = measures[:, CORONARY_ODDS], network.run_batch(measures=measures)
         log_odds = first + trust * amendments
         # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
