@@ -6,15 +6,16 @@ from scipy.special import softmax
 
 import cacscore
 from cacscore.datasets.layouts import find_cases
-from cacscore.inference import import_runtime, load_network
+from cacscore.inference import load_network
 from cacscore.labels import VESSELS, Label
 from cacscore.methods.network.close_ups import CORONARY_ODDS, MEASURES
 from cacscore.methods.network.crop import crop_grid, resample_hu
+from cacscore.methods.network.first_look import logits_at
 from cacscore.model_files import MODELS
 from tests.support.data import ROOT, cli, refused
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")
-FORMAT_2 = ROOT / "tests" / "released" / "2" / "calcium.onnx"
+FORMAT_2, FORMAT_3 = (ROOT / "tests" / "released" / n / "calcium.onnx" for n in "23")
 
 
 def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file, heart_result):
@@ -54,37 +55,52 @@ def logits_of(network, hu):
     return logits
 
 
+def exported_logits(model, hu):
+    wanted = np.ones(hu[:, ::2, ::2].shape, bool)
+    return logits_at(load_network("calcium", model), hu, wanted).T.reshape(-1, *wanted.shape)
+
+
 def assert_8_bits_change_little(model, scan):
     hu = resample_hu(scan.hu, scan.grid, crop_grid(scan.grid, scan.grid.box))
     exact = softmax(logits_of(first_look_of(model), hu), axis=0)
-    rounded = softmax(load_network("calcium", model).run(["calcium"], hu=hu)[0], axis=0)
+    rounded = softmax(exported_logits(model, hu), axis=0)
     on_calcium = (exact[0] < 0.9) & (hu[:, ::2, ::2] >= 130)
     assert on_calcium.sum() > 20
     assert np.abs(exact - rounded)[:, on_calcium].max() < 0.08
 
 
-def test_the_exported_form_is_the_same_network_at_any_size():
-    from cacscore.training.networks.calcium_network import CalciumForScoring
-
-    hu = np.random.default_rng(0).normal(40, 150, (11, 44, 52)).astype(np.float32)
-    with torch.no_grad():
-        exported = CalciumForScoring(first_look_of())(torch.from_numpy(hu)[None, None])[0]
-    np.testing.assert_allclose(exported, logits_of(first_look_of(), hu), atol=1e-3)
-
-
 @pytest.mark.parametrize("shape", [(1, 4, 4), (8, 32, 32), (11, 44, 52), (37, 20, 68)])
-def test_the_form_in_slices_gives_the_very_same_numbers(shape):
-    import onnx
+@pytest.mark.parametrize("share", [0, 0.02, 1])
+def test_decoding_only_the_wanted_cells_gives_the_numbers_of_the_whole(shape, share):
+    rng = np.random.default_rng(0)
+    hu = rng.normal(40, 150, shape).astype(np.float32)
+    wanted = rng.random(hu[:, ::2, ::2].shape) < share
+    wanted[-1, 0, -1] = True
+    found, *whole = (
+        logits_at(load_network("calcium", model), hu, wanted)
+        for model in (None, FORMAT_2, FORMAT_3)
+    )
+    np.testing.assert_allclose([found, found], whole, atol=1e-4)
 
-    from cacscore.training.networks.slice_form import in_slice_form
 
-    once = in_slice_form(onnx.load(FORMAT_2))
-    assert not any(list(each.dims[2:]) == [3, 3, 3] for each in once.graph.initializer)
-    hu = np.random.default_rng(0).normal(40, 150, shape).astype(np.float32)
-    (expected,) = load_network("calcium", FORMAT_2).run(["calcium"], hu=hu)
-    for model in (once, in_slice_form(once)):
-        session = import_runtime().InferenceSession(model.SerializeToString())
-        np.testing.assert_array_equal(session.run(None, {"hu": hu[None, None]})[0][0], expected)
+def test_the_exported_form_has_every_feature_and_layer(tmp_path):
+    from cacscore.training.networks.export import write_calcium_model
+    from cacscore.training.networks.scoring_form import measure_steps, scoring_form
+    from cacscore.training.networks.weights import load_looks
+
+    network, second_look = load_looks(None)
+    with torch.no_grad():  # The shipped weights ignore the peak.
+        network.encoder[0][0][0].weight[:, 3] = network.encoder[0][0][0].weight[:, 0]
+    hu = np.random.default_rng(0).normal(40, 250, (11, 44, 52)).astype(np.float32)
+    model = scoring_form(network, measure_steps(network, [hu]))
+    write_calcium_model(model, second_look, tmp_path / "model.onnx")
+    exact = logits_of(network, hu)
+    rounding = np.abs(exported_logits(tmp_path / "model.onnx", hu) - exact).mean()
+    assert rounding < 0.1 < np.abs(logits_of(first_look_of(), hu) - exact).mean() / 3
+
+
+def test_a_model_of_format_3_scores_as_the_shipped_one(heart_file, heart_result):
+    assert cacscore.score(heart_file, model=FORMAT_3).lesions == heart_result.lesions
 
 
 def test_the_shipped_model_has_its_weights(heart_scan):
@@ -146,13 +162,11 @@ def test_a_second_look_is_trained_on_an_unchanged_first(
     command = ["train", synthetic_data, "-o", out, "--method", "second-look", "--scans", 30]
     done = cli(*command)  # It would put the shipped U-Net in the place of the user's.
     assert (done.returncode, "needs --start" in done.stderr) == (2, True)
-    done = cli(*command, "--start", FORMAT_2)
+    done = cli(*command, "--start", MODELS / "calcium.onnx")
     assert done.returncode == 0, done.stderr
-    assert torch.equal(first_look_of(out).head.weight, first_look_of(FORMAT_2).head.weight)
+    assert torch.equal(first_look_of(out).head.weight, first_look_of().head.weight)
     hu = np.random.default_rng(0).normal(40, 150, (8, 32, 32)).astype(np.float32)
-    np.testing.assert_array_equal(
-        *(load_network("calcium", model).run(["calcium"], hu=hu) for model in (out, FORMAT_2))
-    )
+    np.testing.assert_array_equal(exported_logits(out, hu), exported_logits(None, hu))
     measures = np.zeros((1, MEASURES), np.float32)
     assert load_network("calcium", out).second_look.run_batch(measures=measures).any()
     total = cacscore.score(heart_file, model=out).total
@@ -163,7 +177,7 @@ def test_a_broken_run_leaves_both_looks(tmp_path, synthetic_data, monkeypatch):
     from cacscore.training.networks import train
     from cacscore.training.networks.weights import load_looks
 
-    monkeypatch.setattr(train, "_calibration_crops", lambda cases: 1 / 0)
+    monkeypatch.setattr(train, "_exported", lambda *given: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train.train_network(find_cases(synthetic_data)[:1], tmp_path / "model.onnx", steps=1)
     kept, shipped = map(load_looks, (tmp_path / "model.partial.safetensors", None))
@@ -171,7 +185,9 @@ def test_a_broken_run_leaves_both_looks(tmp_path, synthetic_data, monkeypatch):
     assert torch.equal(kept[1][-2].weight, shipped[1][-2].weight)
 
 
-def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, heart_result):
+def test_models_of_format_1_still_score_and_train(
+    shared, tmp_path, synthetic_data, heart_file, heart_result
+):
     import onnx
     import safetensors.torch
 
@@ -180,9 +196,6 @@ def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, 
     model = onnx.load(shared / "starter" / "starter.onnx")
     onnx.helper.set_model_props(model, {"cacscore_format": "calcium/1"})
     onnx.save(model, tmp_path / "old.onnx")
-    options = ["--method", "second-look", "--start", tmp_path / "old.onnx"]
-    done = cli("train", shared / "scans", "-o", tmp_path / "new.onnx", *options)
-    assert (done.returncode, "--steps 0" in done.stderr) == (2, True)
     result = cacscore.score(heart_file, model=tmp_path / "old.onnx")
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.05)
 
@@ -195,6 +208,11 @@ def test_models_of_format_1_still_score_and_train(shared, tmp_path, heart_file, 
     np.testing.assert_allclose(
         logits_of(old, hu), logits_of(first_look_of(FORMAT_2), np.minimum(hu, 200)), atol=1e-4
     )
+    options = ["--method", "second-look", "--scans", 30, "--start", tmp_path / "old.onnx"]
+    done = cli("train", synthetic_data, "-o", tmp_path / "new.onnx", *options)
+    assert done.returncode == 0, done.stderr
+    result = cacscore.score(heart_file, model=tmp_path / "new.onnx")
+    assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.1)
 
 
 def test_samples_put_each_label_on_bright_pixels_and_in_its_zone(synthetic_data):

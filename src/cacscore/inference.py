@@ -16,7 +16,7 @@ from cacscore.cores import usable_cores
 from cacscore.grid import Array
 from cacscore.model_files import FORMAT_KEY, MODELS, refusing_bad_model
 
-FORMAT_VERSIONS = {"calcium": 3, "second-look": 1, "locator": 1}
+FORMAT_VERSIONS = {"calcium": 4, "second-look": 1, "locator": 1}
 # A calcium model holds its second look in its metadata, so that the two cannot be parted.
 SECOND_LOOK_KEY = "second_look"
 

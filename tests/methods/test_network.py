@@ -23,14 +23,18 @@ from tests.support.data import axial_grid, save_scan
 from tests.support.hearts import make_heart, template
 
 
-@given(seed=st.integers(0, 999))
-def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed):
-    rng = np.random.default_rng(seed)
-    logits = rng.normal(0, 2, (8, 3, 5, 4)).astype(np.float32)
-    last = np.array([[2], [4], [3]])
-    indices = np.hstack([rng.random((3, 20)) * last, last, 0 * last])
+@given(seed=st.integers(0, 999), on_slices=st.booleans(), count=st.integers(0, 40))
+def test_probabilities_are_interpolated_linearly_up_to_the_edges(seed, on_slices, count):
+    rng, shape = np.random.default_rng(seed), (3, 5, 4)
+    logits = rng.normal(0, 2, (8, *shape)).astype(np.float32)
+    logits[0, :, :3] += 30
+    places = [np.array([0, *rng.uniform(0, size - 1, 4), size - 1]) for size in shape]
+    places[0] = places[0].round(0 if on_slices else 4)
+    voxels = rng.integers(0, 6, (count, 3))
+    indices = [along[own] for along, own in zip(places, voxels.T, strict=True)]
     expected = [map_coordinates(each, indices, order=1) for each in softmax(logits, axis=0)]
-    np.testing.assert_allclose(_sample_softmax(logits, indices).T, expected, atol=1e-5)
+    sampled = _sample_softmax(lambda wanted: logits[:, wanted].T, shape, places, voxels)
+    np.testing.assert_allclose(sampled.T, expected, atol=1e-5)
 
 
 def both(chances):

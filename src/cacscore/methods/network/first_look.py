@@ -1,5 +1,7 @@
 """What the U-Net, which sees the whole heart, makes of each candidate pixel."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -9,40 +11,69 @@ from cacscore.inference import Network
 from cacscore.labels import Label
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.crop import covered_box, crop_grid, halved, resample_hu
-from cacscore.morphology import dilate
 
 # The network's classes are label values up to the mitral annulus, with one class for the aorta.
 VESSEL_CLASSES = slice(Label.LM, Label.RCA + 1)
 OTHER_CALCIUM_CLASSES = slice(Label.ASCENDING_AORTA, None)
 _SURE_LOGIT = 6
+_SPARSE_FROM_VERSION = 4
 
 
 def first_look(network: Network, search: Search, box: Box, voxels: Array) -> Array:
     """`[n, class]` probabilities of the voxels `[n, 3]`, which lie in the box."""
     grid = search.scan.grid
     crop = crop_grid(grid, box, network.version)
-    covered = covered_box(grid, crop)
+    covered, output = covered_box(grid, crop), halved(crop)
     hu = resample_hu(search.standard_hu(covered), grid.cropped(covered), crop, network.version)
-    (logits,) = network.run(["calcium"], hu=hu)
-    places = zip(grid.indices_in(halved(crop)), logits.shape[1:], voxels.T, strict=True)
-    return _sample_softmax(
-        logits, np.array([np.clip(along, 0, size - 1)[own] for along, size, own in places])
+    places = [
+        np.clip(along, 0, size - 1).round(4)
+        for along, size in zip(grid.indices_in(output), output.shape, strict=True)
+    ]
+    return _sample_softmax(partial(logits_at, network, hu), output.shape, places, voxels)
+
+
+def logits_at(network: Network, hu: Array, wanted: Array) -> Array:
+    """`[n, class]` for a mask of the output's cells, in array order."""
+    if network.version < _SPARSE_FROM_VERSION:
+        return np.asarray(network.run(["calcium"], hu=hu)[0][:, wanted].T)
+    return network.run_batch(hu=hu[None, None], wanted=wanted[None, None])
+
+
+def _sample_softmax(
+    logits_of: Callable[[Array], Array], shape: tuple[int, ...], places: list[Array], voxels: Array
+) -> Array:
+    """Probabilities, interpolated linearly. `places[axis][index]` is a voxel's fractional cell."""
+    sampled = np.zeros((Label.MITRAL_ANNULUS + 1, len(voxels)), np.float32)
+    if not len(voxels):
+        return sampled.T
+    shares, lows = zip(*map(np.modf, places), strict=True)
+    steps = np.array(list(product(*(range(1 + each.any()) for each in shares))))
+    strides = (shape[1] * shape[2], shape[2], 1)
+    z, y, x = (
+        (low.astype(int) * stride)[own]
+        for low, stride, own in zip(lows, strides, voxels.T, strict=True)
     )
+    cells, owners = _distinct(z + y + x, shape)
+    around = np.array(np.unravel_index(np.flatnonzero(cells), shape))[:, None] + steps.T[..., None]
+    wanted, corners = _distinct(np.ravel_multi_index(around, shape, "clip"), shape)
+    logits = np.ascontiguousarray(logits_of(wanted).T)
 
-
-def _sample_softmax(logits: Array, indices: Array) -> Array:
-    """`[n, class]` probabilities, interpolated linearly at fractional `indices [3, n]`."""
-    by_class = logits.reshape(len(logits), -1)
-    sampled = np.zeros((len(logits), indices.shape[1]), np.float32)
-    # Nearly all candidates are bone, where every neighbour is surely of class 0.
-    unsure = dilate(logits[1:].max(axis=0) > logits[0] - _SURE_LOGIT, 1)[*indices.astype(int)]
-    sampled[0] = ~unsure
-    above, low = np.modf(indices[:, unsure])
-    shares, total = np.array([1 - above, above], np.float32), np.zeros((), np.float32)
-    for z, y, x in product((0, 1), repeat=3):
-        flat = np.ravel_multi_index(low.astype(int) + [[z], [y], [x]], logits.shape[1:], "clip")
-        at_corner = by_class.take(flat, axis=1)
+    # Nearly all candidates are bone, where every corner is surely of class 0.
+    unsure = (logits[1:].max(axis=0) > logits[0] - _SURE_LOGIT)[corners].any(axis=0)[owners]
+    above = np.array([share[own] for share, own in zip(shares, voxels[unsure].T, strict=True)])
+    total = np.zeros((), np.float32)
+    for step, rows in zip(steps, corners[:, owners[unsure]], strict=True):
+        at_corner, share = logits[:, rows], np.abs(1 - step[:, None] - above).prod(axis=0)
         odds = np.exp(at_corner - at_corner.max(axis=0))
-        total = total + odds * (shares[z, 0] * shares[y, 1] * shares[x, 2] / odds.sum(axis=0))
-    sampled[:, unsure] = total
+        total = total + odds * (share / odds.sum(axis=0))
+    sampled[0], sampled[:, unsure] = 1, total
     return sampled.T
+
+
+def _distinct(flat: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """A mask of these cells, and the rank of each in it. `np.unique` would sort them."""
+    mask, ranks = np.zeros(shape, bool), np.empty(shape, np.int32).ravel()
+    mask.ravel()[flat] = True
+    own = np.flatnonzero(mask)
+    ranks[own] = np.arange(len(own))
+    return mask, ranks[flat]

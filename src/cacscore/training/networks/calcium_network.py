@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cacscore.scan import HU_WINDOW
-from cacscore.training.networks.unet import UNet, block
+from cacscore.training.networks.unet import Block, UNet
 
 ZONES, CLASSES = 9, 8
 # Simulated lesions are plainer than real ones, so training leaves a network too wary of the
@@ -36,7 +36,7 @@ class CalciumNetwork(UNet):
 
     def __init__(self) -> None:
         strides = [(1, 2, 2), (2, 2, 2), (2, 2, 2), (2, 2, 2)]
-        super().__init__(block(4, 16, _IN_PLANE), (16, 32, 48, 64, 96), _IN_PLANE, strides)
+        super().__init__(Block(4, 16, _IN_PLANE), (16, 32, 48, 64, 96), _IN_PLANE, strides)
         self.head = nn.Conv3d(16, ZONES + CLASSES, 1)
 
     def forward(self, hu: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,32 +44,3 @@ class CalciumNetwork(UNet):
         image = slices.reshape(len(hu), -1, *slices.shape[1:]).transpose(1, 2)
         logits = self.head(self.features(image))
         return logits[:, :ZONES], logits[:, ZONES:]
-
-
-class CalciumForScoring(nn.Module):
-    """The calcium logits of one crop, with the top level as a batch of slices.
-
-    ONNX Runtime's 2-D convolutions are twice as fast as its 3-D ones.
-    """
-
-    def __init__(self, network: CalciumNetwork) -> None:
-        super().__init__()
-        self.network = network.cpu().eval()
-
-    def forward(self, hu: Tensor) -> Tensor:
-        network = self.network
-        top = block_features(hu[0].transpose(0, 1))
-        for layers in network.encoder[0].children():
-            top = _in_slices(layers, top)
-        below = network.from_below(top.transpose(0, 1)[None])[0].transpose(0, 1)
-        top = _in_slices(network.decoder[-1], functional.interpolate(below, scale_factor=2) + top)
-        weight, bias = (part[ZONES:] for part in network.head.parameters())
-        bias = torch.cat([bias[:1] - CALCIUM_LOG_ODDS, bias[1:]])
-        return functional.conv2d(top, weight[:, :, 0], bias).transpose(0, 1)[None]
-
-
-def _in_slices(layers: nn.Module, slices: Tensor) -> Tensor:
-    weight, scale, shift = layers.parameters()
-    mean, variance, _ = layers.buffers()
-    filtered = functional.conv2d(slices, weight[:, :, 0], padding=1)
-    return functional.batch_norm(filtered, mean, variance, scale, shift).relu()

@@ -1,6 +1,7 @@
 """Trains each network from a data set to a file."""
 
 import logging
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,17 +11,16 @@ import torch
 
 from cacscore.cores import usable_cores
 from cacscore.datasets.cases import Case
-from cacscore.errors import UsageError
-from cacscore.grid import Array
-from cacscore.inference import load_network
+from cacscore.inference import FORMAT_VERSIONS, load_network
 from cacscore.training.networks.calcium import SMALL_CROP, train_calcium_network
 from cacscore.training.networks.calcium_cases import CalciumCase, prepare
 from cacscore.training.networks.calcium_network import CalciumNetwork
 from cacscore.training.networks.calcium_samples import draw_sample
-from cacscore.training.networks.export import export_first_look, export_locator, write_calcium_model
+from cacscore.training.networks.export import export_locator, write_calcium_model
 from cacscore.training.networks.fitting import save_weights
 from cacscore.training.networks.locator import train_locator
 from cacscore.training.networks.sampling import drawn
+from cacscore.training.networks.scoring_form import measure_steps, scoring_form
 from cacscore.training.networks.second_look import SecondLook, train_second_look
 from cacscore.training.networks.unet import Locator
 from cacscore.training.networks.weights import load_looks, save_looks
@@ -54,7 +54,7 @@ def train_network(
             trained=not from_scratch,
             checkpoint=partial(save_looks, second=second_look, model=unfinished),
         )
-    write_calcium_model(export_first_look(network, _calibration_crops(prepared)), second_look, out)
+    write_calcium_model(_exported(network, prepared), second_look, out)
     save_looks(network, second_look, out)
     unfinished.unlink(missing_ok=True)
     if not second_look.amends:
@@ -64,13 +64,14 @@ def train_network(
 def train_only_second_look(
     cases: Sequence[Case], out: Path, *, scans: int | None, seed: int, start: Path
 ) -> None:
-    """Keeps the exported U-Net as it is, since another export would round it differently."""
-    if load_network("calcium", start).version == 1:
-        raise UsageError(f"{start} is of format 1. First export it anew, with --steps 0")
-    network, first_look = load_looks(start)[0], onnx.load(start, "protobuf")
-    torch.manual_seed(seed)
-    prepared = list(map(prepare, cases))
-    second_look = train_second_look(prepared, start, scans=scans or 2000, seed=seed)
+    """Keeps an exported U-Net of today's format, since another export would round differently."""
+    is_current = load_network("calcium", start).version == FORMAT_VERSIONS["calcium"]
+    network, prepared = load_looks(start)[0], list(map(prepare, cases))
+    first_look = onnx.load(start, "protobuf") if is_current else _exported(network, prepared)
+    with tempfile.TemporaryDirectory() as folder:
+        write_calcium_model(first_look, SecondLook(), alone := Path(folder) / "first.onnx")
+        torch.manual_seed(seed)
+        second_look = train_second_look(prepared, alone, scans=scans or 2000, seed=seed)
     write_calcium_model(first_look, second_look, out)
     save_looks(network, second_look, out)
 
@@ -83,7 +84,7 @@ def train_heart_locator(cases: Sequence[Case], out: Path, *, steps: int | None, 
     export_locator(network, out)
 
 
-def _calibration_crops(cases: Sequence[CalciumCase]) -> list[Array]:
+def _exported(network: CalciumNetwork, cases: Sequence[CalciumCase]) -> onnx.ModelProto:
     draw = partial(draw_sample, shape=SMALL_CROP)
     samples = drawn(cases, draw, count=_CALIBRATION_CROPS, seed=0, workers=usable_cores())
-    return [sample.hu for sample in samples]
+    return scoring_form(network, measure_steps(network, [sample.hu for sample in samples]))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -15,10 +14,11 @@ Triple = tuple[int, int, int]
 _POINT, _CUBE = (1, 1, 1), (3, 3, 3)
 
 
-def block(inputs: int, outputs: int, kernel: Triple, stride: Triple = (1, 1, 1)) -> nn.Module:
-    z, y, x = ((size - 1) // 2 for size in kernel)
-    convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding=(z, y, x), bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+class Block(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, kernel: Triple, stride: Triple = _POINT) -> None:
+        z, y, x = ((size - 1) // 2 for size in kernel)
+        convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding=(z, y, x), bias=False)
+        super().__init__(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
 class UNet(nn.Module):
@@ -29,33 +29,27 @@ class UNet(nn.Module):
         self.strides = strides
         levels = list(pairwise(widths))
         kernels = [top_kernel] + [_CUBE] * (len(levels) - 1)
-        self.encoder = nn.ModuleList([nn.Sequential(stem, block(widths[0], widths[0], top_kernel))])
+        self.encoder = nn.ModuleList([nn.Sequential(stem, Block(widths[0], widths[0], top_kernel))])
         self.encoder.extend(
-            nn.Sequential(block(upper, lower, _CUBE, stride), block(lower, lower, _CUBE))
+            nn.Sequential(Block(upper, lower, _CUBE, stride), Block(lower, lower, _CUBE))
             for (upper, lower), stride in zip(levels, strides, strict=True)
         )
-        self.reduce = nn.ModuleList(block(lower, upper, _POINT) for upper, lower in levels[::-1])
+        self.reduce = nn.ModuleList(Block(lower, upper, _POINT) for upper, lower in levels[::-1])
         self.decoder = nn.ModuleList(
-            block(width, width, kernel)
+            Block(width, width, kernel)
             for width, kernel in zip(widths[-2::-1], kernels[::-1], strict=True)
         )
 
     def features(self, image: Tensor) -> Tensor:
-        top = self.encoder[0](image)
-        decoded: Tensor = self.decoder[-1](_raised(self.from_below(top), top, self.strides[0]))
-        return decoded
-
-    def from_below(self, top: Tensor) -> Tensor:
-        """What the lower levels make of the top one, still at the second level's resolution."""
-        skips = [top]
-        for level in self.encoder[1:]:
-            skips.append(level(skips[-1]))
-        image = self.reduce[0](skips.pop())
-        for decode, reduce, stride in zip(
-            self.decoder[:-1], self.reduce[1:], self.strides[:0:-1], strict=True
+        skips = []
+        for level in self.encoder:
+            skips.append(image := level(image))
+        skips.pop()
+        for reduce, decode, stride in zip(
+            self.reduce, self.decoder, self.strides[::-1], strict=True
         ):
-            image = reduce(decode(_raised(image, skips.pop(), stride)))
-        return cast(Tensor, image)
+            image = decode(_raised(reduce(image), skips.pop(), stride))
+        return image
 
 
 def _raised(image: Tensor, skip: Tensor, stride: Triple) -> Tensor:
@@ -76,10 +70,10 @@ class Locator(UNet):
 
     def __init__(self) -> None:
         # All the work is done at half resolution, which is what lets a CPU train it.
-        stem = block(3, 24, (4, 4, 4), stride=(2, 2, 2))
+        stem = Block(3, 24, (4, 4, 4), stride=(2, 2, 2))
         super().__init__(stem, (24, 48, 64), _CUBE, [(2, 2, 2)] * 2)
         # Two more blocks at the lowest level let one voxel see the whole heart.
-        context = (block(64, 64, _CUBE) for _ in range(2))
+        context = (Block(64, 64, _CUBE) for _ in range(2))
         self.encoder[-1] = nn.Sequential(self.encoder[-1], *context)
         self.head = nn.ConvTranspose3d(24, len(Output), 2, stride=2)
 
