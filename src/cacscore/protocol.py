@@ -46,6 +46,7 @@ def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
         "dark blood, as from a wrong calibration": bool(blood and blood.is_dark),
         "heavy noise": bool(blood and blood.noise_hu > _HEAVY_NOISE_HU),
         "streaks in some slices, as from metal": bool(blood and blood.streaked),
+        "a jump between slices, as from breathing or lost slices": anatomy.has_jump,
         "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),

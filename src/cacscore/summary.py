@@ -142,9 +142,9 @@ def _why_incomplete(
     kinds = {item.kind for item in labels.hardware}
     reasons = [reason for kind, reason in _WHY_INCOMPLETE.items() if kind in kinds]
     causes = labels.overridden | examination.gate.overridden
-    heart = examination.anatomy.heart
+    heart, is_part = examination.anatomy.heart, examination.anatomy.is_part
     if Cause.CUT_OFF in causes or (
-        labelled_by_user and heart and check_coverage(examination.scan, heart)
+        labelled_by_user and (is_part or (heart and check_coverage(examination.scan, heart)))
     ):
         reasons.append("part of the coronary arteries lies outside the scan")
     if unread := labels.unread_arteries:

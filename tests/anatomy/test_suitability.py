@@ -10,6 +10,7 @@ from cacscore.anatomy.suitability import Gate, examine
 from cacscore.datasets.layouts import find_cases
 from cacscore.grid import Grid
 from cacscore.morphology import erode
+from cacscore.protocol import judge_protocol
 from cacscore.scan import as_hu
 from tests.support.data import as_scan, refused
 from tests.support.hearts import cropped
@@ -142,3 +143,19 @@ def test_one_spoilt_slice_in_a_large_field_of_air(case, spoil):
     with pytest.raises(RefusedError) as caught:
         check(as_scan(hu, Grid(hu.shape, scan.grid.affine)))
     assert caught.value.cause in ("not-hu", "no-heart")  # A slice of air can cut the heart in two.
+
+
+def test_a_repeated_slice(case):
+    scan, points, _ = case
+    hu, middle = scan.hu.copy(), int(points[:, 0].mean())
+    hu[middle] = hu[middle + 1]
+    with refused("missing-slices", "repeated"):
+        check(scan, hu)
+
+
+def test_slices_that_were_lost_unseen_make_an_estimate(case):
+    scan, points, _ = case
+    hu = np.delete(scan.hu, int(points[:, 0].mean()) + np.arange(3), axis=0)
+    shorter = as_scan(hu, Grid(hu.shape, scan.grid.affine))
+    assert "jump" not in " ".join(judge_protocol(scan, check(scan)).reasons)
+    assert "jump" in " ".join(judge_protocol(shorter, check(shorter)).reasons)

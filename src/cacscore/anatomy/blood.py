@@ -1,21 +1,18 @@
 """Measures the blood, which shows contrast, miscalibration and noise."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from cacscore.anatomy.heart import Heart
-from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
 from cacscore.morphology import erode
 from cacscore.scan import Scan
 
 _DARK_BELOW_HU, _BRIGHT_ABOVE_HU = 15.0, 70.0  # Our scans without contrast have 28 to 68.
 _PATCH_MM = 5.0
-_MIN_POINTS, _MIN_PIXELS, _FAT_BELOW_HU = 40, 500, -30
+_MIN_PIXELS, _FAT_BELOW_HU = 500, -30
 _STREAKS_ABOVE_HU, _STREAKS_ABOVE_TIMES = 50, 2.5
-_MAX_SPIKE_HU, _BLANK_BELOW_HU = 25, -700
 _SD_PER_QUARTILE_RANGE = 1 / 1.349
 
 
@@ -74,32 +71,3 @@ def _patches(scan: Scan, heart: Heart, mask: Array) -> Array:
     indices = heart.indices(mask, scan.grid)[:, None] + offsets_mm / scan.grid.spacing_mm
     nearest = np.clip(np.rint(indices), 0, np.subtract(scan.hu.shape, 1)).astype(int)
     return np.asarray(scan.hu[*np.moveaxis(nearest, -1, 0)])
-
-
-def check_continuity(scan: Scan, heart: Heart) -> RefusedError | None:
-    """Anatomy changes steadily, so a slice that stands out from both neighbours is spoilt."""
-    for z, spike_hu in _spikes_hu(scan, heart):
-        if spike_hu > _MAX_SPIKE_HU:
-            z_mm = scan.grid.map_indices_to_patient([z, 0, 0])[2]
-            finding = f"The slice at z = {z_mm:.1f} mm is blank or scaled wrongly within the heart"
-            return RefusedError(Cause.NOT_HU, finding, "Copy or export the scan again")
-    return None
-
-
-def _spikes_hu(scan: Scan, heart: Heart) -> Iterator[tuple[int, float]]:
-    voxels = np.rint(heart.indices(erode(heart.mask, (0, 2, 2)), scan.grid)).astype(int)
-    voxels = np.clip(voxels, 0, np.subtract(scan.hu.shape, 1))
-    levels, counts = np.unique(voxels[:, 0], return_counts=True)
-    # Where the heart ends, a thick slice mixes it with fat and lung.
-    levels = levels[counts >= max(_MIN_POINTS, counts.max(initial=0) / 5)]
-    for z in range(
-        max(levels.min(initial=len(scan.hu)), 1), min(levels.max(initial=0) + 1, len(scan.hu) - 1)
-    ):
-        _, y, x = voxels[voxels[:, 0] == levels[np.abs(levels - z).argmin()]].T
-        below, own, above = scan.hu[z - 1 : z + 2, y, x].astype(int)
-        steps = np.median([own - below, own - above], axis=1)
-        # The median of noisy differences is itself a little noisy.
-        chance_hu = 3 * np.median(np.abs(own - below - steps[0])) / np.sqrt(len(own))
-        went_blank = np.mean((own < _BLANK_BELOW_HU) & (np.minimum(below, above) > 0)) > 0.15
-        flat = not np.ptp(own) and np.ptp(below)
-        yield z, np.inf if went_blank or flat else max(steps.min(), -steps.max()) - chance_hu

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cacscore.anatomy import coverage
-from cacscore.anatomy.blood import Blood, check_continuity, measure_blood
+from cacscore.anatomy.blood import Blood, measure_blood
+from cacscore.anatomy.continuity import check_repeats, check_spikes, has_jump
 from cacscore.anatomy.edges import measure_overshoot_hu
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator import locate_heart
@@ -45,14 +46,20 @@ class Anatomy:
     heart: Heart | None
     blood: Blood | None = None
     overshoot_hu: float = 0
+    has_jump: bool = False
+    is_part: bool = False  # Of a heart, and too little of it to convince.
 
 
 def survey(scan: Scan) -> Anatomy:
     """The heart and what it shows of the image, with no check."""
     found = locate_heart(scan)
     if found and found.convincing:
-        return Anatomy(found, measure_blood(scan, found), measure_overshoot_hu(scan, found))
-    return Anatomy(found)
+        blood, overshoot_hu = measure_blood(scan, found), measure_overshoot_hu(scan, found)
+        return Anatomy(found, blood, overshoot_hu, has_jump(scan, found))
+    is_heart = found and found.volume_ml >= MIN_PART_ML and found.has_arteries
+    return Anatomy(
+        found, is_part=bool(found and is_heart and coverage.reaches_an_edge(scan, found))
+    )
 
 
 def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatomy:
@@ -64,18 +71,17 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
     gate.check(coverage.check_slices(scan, heart))
     if heart and blood:
         gate.check(_check_blood(blood, scan.acquisition))
-        gate.check(check_continuity(scan, heart))
-    if labelled_by_user:
-        return replace(anatomy, heart=heart)
-    gate.check(check_orientation(scan, heart))
-    gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(scan, found))
+        gate.check(check_spikes(scan, heart))
+        gate.check(check_repeats(scan, heart))
+    if not labelled_by_user:
+        gate.check(check_orientation(scan, heart))
+        gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(anatomy))
     gate.check(_check_resolution(scan))
-    return anatomy
+    return replace(anatomy, heart=heart) if labelled_by_user else anatomy
 
 
-def _no_heart(scan: Scan, found: Heart | None) -> RefusedError:
-    is_part = found and found.volume_ml >= MIN_PART_ML and found.has_arteries
-    if found and is_part and coverage.reaches_an_edge(scan, found):
+def _no_heart(anatomy: Anatomy) -> RefusedError:
+    if anatomy.is_part:
         return coverage.cut_off("Only a part of the heart is in the scan")
     return RefusedError(
         Cause.NO_HEART,
