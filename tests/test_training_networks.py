@@ -12,7 +12,7 @@ from cacscore.methods.network.close_ups import CORONARY_ODDS, MEASURES
 from cacscore.methods.network.crop import crop_grid, resample_hu
 from cacscore.methods.network.first_look import logits_at
 from cacscore.model_files import MODELS
-from tests.support.data import ROOT, cli, refused
+from tests.support.data import ROOT, as_scan, cli, refused
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")
 FORMAT_2, FORMAT_3 = (ROOT / "tests" / "released" / n / "calcium.onnx" for n in "23")
@@ -256,3 +256,20 @@ def test_no_steps_export_the_weights_as_they_are(
     weights = (path.with_suffix(".safetensors").read_bytes() for path in (out, MODELS / "calcium"))
     assert len(set(weights)) == 1
     assert cacscore.score(heart_file, model=out).vessels == heart_result.vessels
+
+
+def test_a_run_that_diverges_says_so():
+    from cacscore.training.networks.fitting import fit
+
+    layer = torch.nn.Linear(1, 1)
+    with pytest.raises(cacscore.UsageError, match="diverged at step 1"):
+        fit(layer, lambda: layer.bias.sum() / 0, steps=3, rate=1)
+
+
+@pytest.mark.parametrize(
+    ("version", "shape", "peak_hu"), [(1, (8, 32, 32), 200), (2, (8, 28, 32), 900)]
+)
+def test_a_model_of_format_1_gets_the_crop_and_window_that_it_learnt(version, shape, peak_hu):
+    scan = as_scan(np.full((8, 40, 48), 900))
+    hu = resample_hu(scan.hu, scan.grid, crop_grid(scan.grid, scan.grid.box, version), version)
+    assert (hu.shape, hu.max()) == (shape, pytest.approx(peak_hu))

@@ -8,12 +8,21 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network, log_odds_of, probability
-from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Label, Labels, PossibleLesion, as_point
+from cacscore.labels import (
+    EXTRACORONARY_LABELS,
+    VESSELS,
+    Doubt,
+    Label,
+    Labels,
+    PossibleLesion,
+    as_point,
+)
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
 from cacscore.methods.network.fused import with_coronary_parts_apart
 from cacscore.methods.network.plates import log_odds_by_place
 from cacscore.methods.network.second_look import LOOK_ABOVE, second_look
+from cacscore.methods.network.sides import on_their_side
 from cacscore.methods.verdicts import make_labels
 from cacscore.scan import Scan
 from cacscore.scoring.regions import Regions, joined_across_slices
@@ -56,7 +65,10 @@ class NetworkMethod:
         coronary, confidence = chances
         any_is_sure = network.version == 1 or (coronary > _FIRST_LESION_ABOVE).any()
         counted = (coronary > _CORONARY_ABOVE) & any_is_sure
-        verdicts, vessels = _verdicts(regions, by_pixel, by_region, other, counted)
+        both = by_pixel + by_region[regions.ids]
+        likeliest = Label.LM + both[:, VESSEL_CLASSES].argmax(axis=1)
+        vessels = on_their_side(likeliest, heart, grid, regions.voxels)
+        verdicts = _verdicts(regions, both, by_region, other, counted, vessels)
         if heart:
             behind = _descending(regions, heart, grid)[regions.ids]
             verdicts[(verdicts == Label.ASCENDING_AORTA) & behind] = Label.DESCENDING_AORTA
@@ -65,25 +77,28 @@ class NetworkMethod:
             search.scan, regions.voxels, verdicts, confidence[regions.ids], assessed
         )
         possible = _possible(search.scan, regions, plausible, vessels, confidence, counted)
-        return replace(labels, possible=possible)
+        moved = regions.select(counted & (regions.sum(vessels != likeliest) > 0))
+        doubts = tuple(
+            Doubt(point_mm=as_point(point_mm), reason="vessel unsure")
+            for point_mm in grid.map_indices_to_patient(moved.brightest(search.scan.hu))
+        )
+        return replace(labels, possible=possible, doubts=doubts)
 
 
 def _verdicts(
-    regions: Regions, by_pixel: Array, by_region: Array, other: Array, counted: Array
-) -> tuple[Array, Array]:
-    """Each pixel's class, and its likeliest vessel.
+    regions: Regions, both: Array, by_region: Array, other: Array, counted: Array, vessels: Array
+) -> Array:
+    """Each pixel's class. `both` adds its own chances and its region's.
 
     A plaque can run from the aortic wall into an artery, so a counted region may be divided.
     """
-    both = by_pixel + by_region[regions.ids]
-    vessels = Label.LM + both[:, VESSEL_CLASSES].argmax(axis=1)
     beside = Label.ASCENDING_AORTA + both[:, OTHER_CALCIUM_CLASSES].argmax(axis=1)
     in_artery = other < 1 - _CORONARY_ABOVE
     no_vessel = by_region.copy()
     no_vessel[:, VESSEL_CLASSES] = 0
     not_counted = no_vessel.argmax(axis=1)[regions.ids]
     divided = np.where(in_artery, vessels, beside)
-    return np.where(counted[regions.ids], divided, not_counted), vessels
+    return np.where(counted[regions.ids], divided, not_counted)
 
 
 def _possible(
