@@ -78,13 +78,18 @@ def test_coca_outlines_hold_the_pixels_inside_and_on_them(tmp_path):
     expected[1, 3:8, 7:12] = np.add(*np.indices((5, 5))) <= 4
     expected[6, 20:22, 30:33] = Label.CORONARY
     np.testing.assert_array_equal(labels_of(with_calcium).values, expected)
+    assert Label.CORONARY in labels_of(with_calcium).assessed - labels_of(without).assessed
     assert not labels_of(without).values.any()
     assert Label.AORTIC_VALVE not in labels_of(without).assessed
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"Point_mm": ["(0, 0, 900)"]}, "bad-mask"), ({"Point_px": ["__import__('os')"]}, "corrupt")],
+    [
+        ({"Point_mm": ["(0, 0, 900)"]}, "bad-mask"),
+        ({"Point_px": ["(10, 3)"]}, "bad-mask"),
+        ({"Point_px": ["__import__('os')"]}, "corrupt"),
+    ],
 )
 def test_a_coca_outline_off_the_scan_or_not_in_numbers(tmp_path, change, cause):
     save_coca(tmp_path, "1", SCAN, [(1, roi(SCAN, 1, COCA_NAMES[1], [(7, 3)]) | change)])
@@ -126,6 +131,9 @@ def test_orcascore(tmp_path):
     (case,) = find_cases(tmp_path)
     np.testing.assert_array_equal(case.read_scan().hu, SCAN.hu)
     np.testing.assert_array_equal(labels_of(case).values, np.array([0, 11, 3, 4])[VALUES])
+    (tmp_path / "trv1p1r.mhd").unlink()
+    with refused("bad-dataset", "TRV1P1R"):
+        find_cases(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -243,3 +251,23 @@ def test_a_networks_weights_never_replace_another_methods_model(tmp_path, synthe
     shutil.copy(MODELS / "kurkure.safetensors", tmp_path / "model.safetensors")
     done = cli("train", synthetic_data, "-o", tmp_path / "model.onnx", "--steps", 0)
     assert (done.returncode, "would replace" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("calcium_xml/1.xml", None), ("01.XML", None), ("1 (1).xml", "named after")]
+)
+def test_coca_outlines_that_went_astray_are_not_taken_for_no_calcium(tmp_path, name, cause):
+    save_coca(tmp_path, "1", SCAN, [(1, roi(SCAN, 1, COCA_NAMES[1], [(7, 3)]))])
+    (path,) = tmp_path.rglob("1.xml")
+    (moved := path.parent / name).parent.mkdir(exist_ok=True)
+    path.rename(moved)
+    if not cause:
+        assert labels_of(find_cases(tmp_path)[0]).values.any()
+        shutil.copy(moved, path)
+    with refused("bad-dataset", cause or "one ID"):
+        find_cases(tmp_path)
+
+
+def test_an_unreadable_scan_is_named_by_its_case(indexed):
+    with refused("corrupt", "case b"):
+        indexed("case\na\nb\nc")[1].read_scan()

@@ -67,7 +67,10 @@ def reopen_examination(job: Job, earlier: Result) -> Examination:
     """The scan behind a stored result, though today's rules may prefer another or refuse it."""
     settings, scan = job.settings, earlier.scan
     names = dict.fromkeys([settings.series or own for own in (scan.series_uid, scan.series.name)])
-    as_then = [replace(settings, series=name, allow=ALLOWABLE) for name in names]
+    # A refusal that a newly stated thickness brings about is no change of ours.
+    same_slices = settings.thickness_mm in (None, earlier.provenance.settings.thickness_mm)
+    allow = ALLOWABLE if same_slices else settings.allow
+    as_then = [replace(settings, series=name, allow=allow) for name in names]
     for each in (settings, *as_then):
         with suppress(RefusedError):
             examination = open_examination(replace(job, settings=each))
@@ -81,7 +84,7 @@ def examine_scan(scan: Scan, job: Job) -> Examination:
     scan = with_stated_protocol(scan, job.settings)
     gate = Gate([Cause(cause) for cause in job.settings.allow])
     with ThreadPoolExecutor(1) as beside:  # Hashing releases the GIL.
-        input_hash = beside.submit(_hash, scan)
+        input_hash = beside.submit(hash_of, scan)
         scan = average_thin_slices(scan)
         anatomy = examine(scan, gate, labelled_by_user=job.mask is not None)
     return Examination(
@@ -105,7 +108,7 @@ def with_stated_protocol(scan: Scan, settings: Settings) -> Scan:
     return replace(scan, acquisition=stated)
 
 
-def _hash(scan: Scan) -> str:
+def hash_of(scan: Scan) -> str:
     # Adding zero turns -0.0 into 0.0.
     digest = hashlib.sha256((np.round(scan.grid.affine, 2) + 0.0).astype("<f8").tobytes())
     digest.update(str(scan.hu.shape).encode())

@@ -3,6 +3,7 @@ from pathlib import Path
 from click import command, option
 
 from cacscore.cli import options
+from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
 from cacscore.methods.names import MethodName
 
@@ -79,7 +80,11 @@ def evaluate(
             terminal.print(f"{outcome.name} counts as missed: {outcome.refusal}")
     if out:
         write_atomically(out / "evaluation.json", encode_json(measured))
-        with needing_extra("evaluate"):
-            from cacscore.evaluation.page import encode_page
-        write_atomically(out / "evaluation.html", encode_page(measured))
+        try:
+            with needing_extra("evaluate"):
+                from cacscore.evaluation.page import encode_page
+        except UsageError as error:
+            terminal.print(f"evaluation.html was left out. {error}")
+        else:
+            write_atomically(out / "evaluation.html", encode_page(measured))
         terminal.print(f"Written to {out}.", soft_wrap=True)

@@ -32,7 +32,7 @@ def kurkure_study(data: Path, mask_labels: str | None, seed: int) -> None:
             rates = [
                 shown(rate, ".1%") for rate in (own.sensitivity, own.specificity, own.accuracy)
             ]
-            false_per_scan = own.false_positives / sum(case.gating == group for case in testing)
+            false_per_scan = own.false_positives / sum(case.gating() == group for case in testing)
             print(
                 "|",
                 " | ".join([feature_set, classifier, group, *rates, f"{false_per_scan:.1f}"]),

@@ -84,6 +84,8 @@ def train(
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
     if method == "second-look" and (not start or start.suffix == ".safetensors"):
         raise UsageError("--method second-look needs --start MODEL.onnx, whose U-Net it keeps")
+    if from_scratch and start:
+        raise UsageError("Give --from-scratch or --start, not both")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
     is_network = method not in ("kurkure", "shahzad")

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cacscore.datasets.tracing import Tracing, read_tracing
 from cacscore.errors import Cause, RefusedError
-from cacscore.examination import with_stated_protocol
+from cacscore.examination import hash_of, with_stated_protocol
 from cacscore.grid import Array, Grid
 from cacscore.job import Job
 from cacscore.labels import Labels
@@ -25,29 +26,48 @@ _PATIENT_COLUMNS = ("patient", "patient_id", "patientid", "subject", "subject_id
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """`facts` are its row of `index.csv`. `folder` holds the extras of our own layout."""
+    """`facts` are its row of `index.csv`. `folder` holds the extras of our own layout.
+
+    With an `input_hash`, the labels are known to belong to those voxels alone.
+    """
 
     name: str
     job: Job
     read_labels: Callable[[Scan], Labels]
     folder: Path | None = None
     facts: dict[str, str] = field(default_factory=dict)
+    input_hash: str | None = None
 
     @property
     def patient(self) -> str:
         return next(filter(None, map(self.facts.get, _PATIENT_COLUMNS)), self.name)
 
-    @property
-    def gating(self) -> str:
-        return {True: "gated", False: "ungated", None: "gating unknown"}[
-            parse_yes_or_no(self.facts.get("gated", ""))
-        ]
+    def gating(self, scan: Scan | None = None) -> str:
+        """As `index.csv` has it, or else the scan's header."""
+        gated = parse_yes_or_no(self.facts.get("gated", ""))
+        if gated is None and scan:
+            gated = scan.acquisition.gated
+        return {True: "gated", False: "ungated", None: "gating unknown"}[gated]
 
     def read_scan(self) -> Scan:
         """As it is scored, but unchecked."""
-        with open_input(self.job.path, self.job.files) as opened:
-            scan = usable_offers(opened, self.job.settings.series)[0].load()
+        try:
+            with open_input(self.job.path, self.job.files) as opened:
+                scan = usable_offers(opened, self.job.settings.series)[0].load()
+        except RefusedError as error:  # The files of all cases may have one name.
+            finding = f"In the case {self.name}: {error.finding}"
+            raise RefusedError(error.cause, finding, error.remedy) from error
+        if self.input_hash:
+            self.check_unchanged(hash_of(scan))
         return average_thin_slices(with_stated_protocol(scan, self.job.settings))
+
+    def check_unchanged(self, input_hash: str) -> None:
+        if self.input_hash not in (None, input_hash):
+            raise RefusedError(
+                Cause.BAD_DATASET,
+                f"The scan of {self.name} has changed since its review",
+                "Review it again",
+            )
 
     def extra(self, part: str) -> tuple[Array, Grid] | None:
         """The `heart` or `overview` volume, on its canonical grid."""
@@ -57,6 +77,10 @@ class Case:
         return grid.to_canonical(values), grid.canonical()
 
     def tracing(self) -> Tracing | None:
+        return self._tracing
+
+    @cached_property
+    def _tracing(self) -> Tracing | None:
         if not self.folder or not (path := self.folder / TRACING_NAME).exists():
             return None
         return read_tracing(path)

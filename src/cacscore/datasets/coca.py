@@ -9,6 +9,7 @@ import numpy as np
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
+from cacscore.grouping import group_by
 from cacscore.job import Job
 from cacscore.labels import VESSELS, Label, Labels
 from cacscore.polygons import pixels_within
@@ -33,7 +34,8 @@ def find_coca_cases(root: Path) -> list[Case]:
     )
     if outlines is None:
         return []
-    files = {path.stem.lstrip("0"): path for path in outlines.glob("*.[xX][mM][lL]")}
+    folders = [path for path in sorted(outlines.parent.glob("patient/*")) if path.is_dir()]
+    files = _outlines_by_id(outlines, folders)
     return [
         Case(
             name=folder.name,
@@ -41,9 +43,28 @@ def find_coca_cases(root: Path) -> list[Case]:
             read_labels=partial(read_outlines, files.get(folder.name.lstrip("0"))),
             facts={"gated": "1"},
         )
-        for folder in sorted(outlines.parent.glob("patient/*"))
-        if folder.is_dir()
+        for folder in folders
     ]
+
+
+def _outlines_by_id(outlines: Path, patients: list[Path]) -> dict[str, Path]:
+    """A file that went astray would leave its patient with no calcium. Spare ones do no harm."""
+    files = [path for path in outlines.rglob("*.[xX][mM][lL]") if not path.name.startswith(".")]
+    ids = {path.name.lstrip("0") for path in patients}
+    findings = [
+        f"{alike[0]} and {alike[1]} have one ID"
+        for paths in (files, patients)
+        for alike in group_by(paths, lambda path: path.name.lstrip("0").lower())
+        if len(alike) > 1
+    ]
+    findings += [
+        f"{path} is not named after a patient"
+        for path in files
+        if not path.stem.isdecimal() and path.stem.lstrip("0") not in ids
+    ]
+    if findings:
+        raise RefusedError(Cause.BAD_DATASET, findings[0], "Rename or remove it")
+    return {path.stem.lstrip("0"): path for path in files}
 
 
 def read_outlines(path: Path | None, scan: Scan) -> Labels:
@@ -57,27 +78,36 @@ def read_outlines(path: Path | None, scan: Scan) -> Labels:
             for image in plistlib.loads(path.read_bytes())["Images"]:
                 for roi in image["ROIs"]:
                     if roi.get("Point_px"):  # A third of the outlines are empty.
-                        index = _slice_at(_points(roi["Point_mm"]), grid, path)
-                        columns, rows = pixels_within(_points(roi["Point_px"]), grid.shape[:2]).T
+                        outline = _points(roi["Point_px"])
+                        index = _slice_of(outline, _points(roi["Point_mm"]), grid, path)
+                        columns, rows = pixels_within(outline, grid.shape[:2]).T
                         values[columns, rows, index] = _VESSEL_BY_NAME.get(
                             roi["Name"], Label.CORONARY
                         )
-    return Labels(
-        values=map_labels_to_slabs(grid.to_canonical(values), scan), assessed=frozenset(VESSELS)
-    )
+    values = map_labels_to_slabs(grid.to_canonical(values), scan)
+    unnamed = [Label.CORONARY] * (Label.CORONARY.value in values)
+    return Labels(values=values, assessed=frozenset([*VESSELS, *unnamed]))
 
 
 def _points(texts: list[str]) -> Array:
     return np.array([text.strip("() ").split(",") for text in texts], float)
 
 
-def _slice_at(points_mm: Array, grid: Grid, path: Path) -> int:
+def _slice_of(outline: Array, points_mm: Array, grid: Grid, path: Path) -> int:
     """By position, since ImageIndex goes wrong where image numbers repeat."""
-    index = grid.map_patient_to_indices(points_mm.mean(axis=0))[2]
+    *pixel, index = grid.map_patient_to_indices(points_mm.mean(axis=0))
     if abs(index - round(index)) > 0.25 or not 0 <= round(index) < grid.shape[2]:
         raise RefusedError(
             Cause.BAD_MASK,
             f"{path.name} has an outline at z = {points_mm[0, 2]:g} mm, off every slice",
             "Leave the case out",
+        )
+    if (
+        np.abs(outline.mean(axis=0) - 0.5 - pixel).max() > 1
+    ):  # Its millimetres are half a pixel off.
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} was drawn on a series with another field of view",
+            "Keep only that series in the patient's folder",
         )
     return round(float(index))

@@ -35,10 +35,17 @@ def find_orcascore_cases(root: Path) -> list[Case]:
     scans = {
         name[:-3]: path for name, path in files.items() if re.fullmatch(r"T[RE]V\d+P\d+CTI", name)
     }
+    for name in scans:
+        if name.startswith("TRV") and f"{name}R" not in files:  # Only the test cases have none.
+            raise RefusedError(
+                Cause.BAD_DATASET,
+                f"The scan {name} has no {name}R.mhd",
+                "Add it, or remove the scan",
+            )
     return [
         _case(name, path, files[f"{name}R"], "orcascore", facts={"gated": "1"})
         for name, path in sorted(scans.items())
-        if f"{name}R" in files  # The references of its test cases are not public.
+        if f"{name}R" in files
     ]
 
 
@@ -50,16 +57,9 @@ def find_paired_cases(root: Path, scheme: str | None) -> list[Case]:
                 path for folder in mask_folders for path in root.glob(f"{folder}/*")
             )
             return _paired(list((root / images).iterdir()), masks, scheme)
-    marked = [
-        path for path in root.iterdir() if is_image_file(path) and _MASK_ENDING.search(stem(path))
-    ]
-    return (
-        _paired(
-            [path for path in root.iterdir() if path not in marked], masks_by_case(marked), scheme
-        )
-        if marked
-        else []
-    )
+    entries = set(root.iterdir())
+    marked = {path for path in entries if is_image_file(path) and _MASK_ENDING.search(stem(path))}
+    return _paired(list(entries - marked), masks_by_case(sorted(marked)), scheme) if marked else []
 
 
 def masks_by_case(paths: Iterable[Path]) -> dict[str, Path]:

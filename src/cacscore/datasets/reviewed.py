@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from cacscore.datasets.cases import Case
-from cacscore.errors import Cause, RefusedError
 from cacscore.labels import Labels
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import result_folders
@@ -27,17 +26,11 @@ def find_reviewed_cases(root: Path) -> list[Case]:
                     job=replace(job, settings=settings, mask=None),
                     read_labels=partial(_saved_labels, record),
                     facts={"patient": scan.patient_id or ""},
+                    input_hash=record.input_hash,
                 )
             )
     return cases
 
 
 def _saved_labels(record: Record, scan: Scan) -> Labels:
-    if (
-        scan.grid.shape != record.automatic.scan.geometry.shape
-        or scan.identity.series_uid != record.automatic.scan.series_uid
-    ):
-        raise RefusedError(
-            Cause.BAD_DATASET, "A scan has changed since its review", "Review it again"
-        )
     return record.labels(scan.grid, record.saved)

@@ -115,7 +115,8 @@ def evaluate_case(
     return CaseOutcome(
         name=case.name,
         patient=case.patient,
-        groups=case.facts | {"gated": case.gating, "protocol": protocol.status, "sex": sex or ""},
+        groups=case.facts
+        | {"gated": case.gating(scan), "protocol": protocol.status, "sex": sex or ""},
         age=parse_age(case.facts.get("age", "")) or scan.identity.age,
         sex=sex,
         clipped=clipped_at_hu(scan) is not None,
@@ -152,6 +153,7 @@ def _attempt(
             raise
         scan = case.read_scan()
         return scan, survey(scan), None, str(error)
+    case.check_unchanged(scored.examination.input_hash)
     return scored.scan, scored.examination.anatomy, scored.labels, None
 
 

@@ -20,9 +20,9 @@ def compare_designs(
     examples = collect_examples(training, GROUPS, window_hu, SIMULATIONS, seed)
     groups = {
         group: collect_examples(
-            [case for case in testing if case.gating == group], GROUPS, window_hu, 0, seed
+            [case for case in testing if case.gating() == group], GROUPS, window_hu, 0, seed
         )
-        for group in sorted({case.gating for case in testing})
+        for group in sorted({case.gating() for case in testing})
     }
     for feature_set in FEATURE_SETS:
         trainer = Trainer(examples, feature_set, window_hu, seed)

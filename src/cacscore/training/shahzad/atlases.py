@@ -44,15 +44,16 @@ class _Subject:
 
 
 def build_atlases(cases: Sequence[Case], count: int, seed: int) -> tuple[Atlas, ...]:
-    traced = [
-        (case, tracing)
+    # Several scans of one patient would add up to a picture of them.
+    traced = {
+        case.patient: (case, tracing)
         for case in cases
         if (tracing := case.tracing()) and set(VESSELS) <= set(tracing.coronaries)
-    ]
-    if len(traced) < max(count, MIN_SCANS):
+    }.values()
+    if len(traced) < (needed := max(count, MIN_SCANS)):
         raise RefusedError(
             Cause.BAD_DATASET,
-            f"{len(traced)} scans have their arteries traced, too few for {count} atlases",
+            f"{len(traced)} patients have their arteries traced, and the atlases need {needed}",
             "Give more traced scans, or keep the shipped atlases with --atlases 0",
         )
     subjects = [_subject(case, tracing) for case, tracing in traced]
