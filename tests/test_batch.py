@@ -17,7 +17,9 @@ import pytest
 import cacscore
 from cacscore.cohort.discovery import discover
 from cacscore.cohort.manifest import read_manifest
+from cacscore.cohort.tables import refresh_tables_above
 from cacscore.job import Job
+from cacscore.outcomes import fingerprint
 from cacscore.review.session import Session
 from tests.support.data import cli, read, refused, save_scan, small_scan
 from tests.support.dicom import save, slices_of
@@ -413,3 +415,30 @@ def test_excel_sheets_that_are_hidden_or_rivals(tmp_path):
     workbook.active, workbook.worksheets[0].sheet_state = 1, "hidden"
     workbook.save(tmp_path / "list.xlsx")
     assert patients(tmp_path / "list.xlsx") == [("a", 70, None, None)]
+
+
+def test_a_row_that_is_now_refused_keeps_no_result(tmp_path, heart_file):
+    for sex, results in (("m", 1), ("1", 0)):
+        (tmp_path / "list.csv").write_text(f"path,sex\n{heart_file},{sex}")
+        cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
+        for name in ("result.json", "calcium.nii.gz"):
+            assert len(list(tmp_path.rglob(name))) == results
+
+
+@pytest.mark.parametrize("line", ["ElementDataFile = ", "data file: ", "data file: LIST\n"])
+def test_voxels_in_a_file_of_another_name_are_part_of_the_input(tmp_path, line):
+    (tmp_path / "a.mhd").write_text(f"NDims = 3\r\n{line}my voxels.raw\r\n")
+    job, prints = Job(path=tmp_path / "a.mhd"), set()
+    for content in ("1", "22"):
+        (tmp_path / "my voxels.raw").write_text(content)
+        prints.add(fingerprint(job, ""))
+    assert len(prints) == 2
+
+
+def test_a_review_through_a_link_reaches_the_tables(tmp_path, heart_file):
+    (tmp_path / "list.csv").write_text(f"path\n{heart_file}")
+    table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
+    (link := tmp_path / "next").symlink_to(tmp_path / "out" / table.folder[0])
+    Session(link).save("Tester")
+    refresh_tables_above(link)
+    assert "reviewed" in rows_of(tmp_path / "out")[0].values()

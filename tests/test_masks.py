@@ -251,3 +251,16 @@ def test_the_mask_of_a_tilted_series_has_the_grid_that_itk_gives_the_series(tmp_
     mask = SimpleITK.ReadImage(path)
     for part in ("GetOrigin", "GetDirection", "GetSpacing"):
         assert getattr(mask, part)() == pytest.approx(getattr(series, part)(), abs=1e-3)
+
+
+def test_coarse_pixels_are_refused_with_a_mask_too(tmp_path, scene):
+    grid = axial_grid(scene[1].shape, (3, 2, 2))
+    save_array(scene[0].hu, grid, tmp_path / "ct.nii")
+    save_array(scene[1], grid, tmp_path / "mask.nii")
+    with refused("coarse"):
+        score(tmp_path, "cacscore")
+
+
+@pytest.mark.parametrize("series", [1.0, np.nan])
+def test_a_series_from_a_data_frame(tmp_path, scene, series):
+    assert score(tmp_path, "cacscore", series=series).total.agatston == pytest.approx(24)

@@ -12,9 +12,11 @@ from cacscore.datasets.layouts import find_cases
 from cacscore.evaluation.figures import pool
 from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import HardwareKind
+from cacscore.morphology import dilate
 from cacscore.settings import Settings
 from tests.support.corruption import outcome
-from tests.support.data import read, refused
+from tests.support.data import read, refused, save_array, save_scan
+from tests.support.hearts import cropped
 
 REFERENCE = {
     "philips-gated": (147.2, 123.1),
@@ -120,10 +122,11 @@ def test_clipped_values_make_the_score_an_estimate(shared):
     assert "clipped at 200 HU" in result.scan.protocol.reasons[0]
 
 
-@pytest.mark.parametrize("seed", range(18))
-def test_a_corrupted_file_gives_the_same_score_or_a_refusal(philips, tmp_path, seed):
-    found = outcome(philips, seed, tmp_path / "scan")
-    assert isinstance(found, cacscore.Cause) or found == pytest.approx(147.2, rel=0.005)
+def test_a_corrupted_file_gives_the_same_score_or_a_refusal(philips, tmp_path):
+    found = [outcome(philips, seed, tmp_path / str(seed)) for seed in range(18)]
+    scores = [each for each in found if not isinstance(each, cacscore.Cause)]
+    assert scores
+    assert scores == pytest.approx([147.2] * len(scores), rel=0.005)
 
 
 @pytest.mark.parametrize("name", ["chest-07", "chest-12", "gated-06"])
@@ -135,3 +138,30 @@ def test_a_cut_through_the_heart_is_refused_also_if_it_was_padded(shared, name):
     ] = -1024
     with refused("cut-off", "side"):
         examine(replace(scan, hu=hu), Gate())
+
+
+def test_the_lad_stays_on_the_left_beside_an_airless_lung(philips, tmp_path):
+    scan = read(philips)
+    hu = scan.hu.copy()
+    left = hu[:, 45:, 220:]
+    lung = dilate(left < -300, (0, 4, 4)) & (left < 100)
+    left[lung] = np.random.default_rng(0).normal(15, 12, lung.sum())
+    result = cacscore.score(save_array(hu, scan.grid, tmp_path / "ct.nii"))
+    assert result.vessels["LAD"].agatston == pytest.approx(147.2, rel=0.01)
+    assert "vessel unsure" in " ".join(result.warnings)
+
+
+def test_a_mask_on_too_little_of_a_heart_to_recognise_is_incomplete(philips, tmp_path):
+    part = cropped(read(philips), np.s_[:14, :, :])
+    empty = save_array(np.zeros(part.hu.shape, np.uint8), part.grid, tmp_path / "mask.nii")
+    result = cacscore.score(save_scan(part, tmp_path / "ct.nii"), mask=empty, mask_labels="binary")
+    assert "outside the scan" in result.incomplete[0]
+
+
+def test_a_mask_of_the_arteries_alone_does_not_clear_a_calcified_valve(philips, tmp_path):
+    image = nibabel.load(philips.with_name("philips-gated.calcium.nii.gz"))
+    values = np.asarray(image.dataobj)
+    nibabel.save(nibabel.Nifti1Image(values * (values < 5), image.affine), tmp_path / "mask.nii")
+    found = cacscore.score(philips, mask=tmp_path / "mask.nii", mask_labels="cacscore")
+    assert found.extracoronary["aortic_valve"] is None
+    assert found.extracoronary["mitral_annulus"].agatston == 0

@@ -13,11 +13,13 @@ from pydicom import dcmread
 
 import cacscore
 from cacscore.datasets.layouts import find_cases
+from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import HardwareKind, Label
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
+from cacscore.settings import Settings
 from tests.support.browser import chromium, reviewing
-from tests.support.data import as_scan, save_array, save_scan
+from tests.support.data import as_scan, read, refused, save_array, save_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import make_heart, template
 from tests.support.programs import serving
@@ -378,3 +380,73 @@ def test_a_review_opens_though_its_threshold_would_now_be_lower(tmp_path, heart_
         result = cacscore.score(tmp_path / "scan", tmp_path / "out")
         Session(tmp_path / "out").save("Tester")
     assert result.warnings[-1] == "The review saw only lesions that reach 145 HU."
+
+
+@pytest.mark.parametrize("options", [{"threshold_hu": 200}, {"kvp": 100}])
+@pytest.mark.parametrize("how", [{"point": (22, 42)}, {"outline": ((9, 30), (9, 55), (45, 42))}])
+def test_a_lesion_added_at_a_higher_threshold_is_whole_at_130_hu(out, options, how):
+    hu = read(out.parent / "scan").hu.copy()
+    hu[3, 20:26, 40:46], hu[3, 21:25, 41:45] = 135, 250
+    save(slices_of(as_scan(hu)), out.parent / "scan")
+    score(out, **options)
+    session = Session(out)
+    session.edit(selected_voxels(session.scored, Selection(slice=3, **how)), Label.LM, None, "A")
+    assert session.scored.result.total_at_130_hu.agatston == pytest.approx(80 + 18)
+
+
+def test_other_options_are_not_credited_to_the_reviewer(out):
+    edit(out, RCA, 0).save("Tester")
+    result = score(out, threshold_hu=300)
+    assert (result.total.agatston, result.review.automatic_total.agatston) == pytest.approx((0, 16))
+
+
+def test_edits_after_a_save_are_not_passed_over_in_silence(out):
+    Session(out).save("Tester")
+    assert "Unsaved" not in " ".join(score(out).warnings)
+    edit(out, RCA, 0)
+    assert "Unsaved" in " ".join(score(out).warnings)
+
+
+@pytest.mark.parametrize("first", [LAD, RCA])
+def test_a_stent_in_pieces_lasts_as_long_as_any_of_them(out, first):
+    session = edit(out, MISSED, Label.HARDWARE, HardwareKind.LEAD)
+    both = np.argwhere(np.isin(session.scored.labels.values, (Label.LAD, Label.RCA)))
+    session.edit(both, Label.HARDWARE, HardwareKind.STENT, "Tester")
+    assert edit(out, first, Label.LAD).scored.result.incomplete
+    assert not edit(out, ({LAD, RCA} - {first}).pop(), Label.LAD).scored.result.incomplete
+
+
+def test_the_review_shows_what_was_reported_though_the_users_mask_has_changed(out):
+    mask, grid = out.parent / "mask.nii", read(out.parent / "scan").grid
+    cacscore.score(
+        out.parent / "scan", out / "bare", mask=mask, mask_labels="cacscore", outputs="json"
+    )
+    save_array(np.zeros(grid.shape, np.uint8), grid, mask)
+    assert Session(out).scored.result.total.agatston == pytest.approx(80)
+    with pytest.raises(cacscore.UsageError, match="has changed"):
+        Session(out / "bare")
+
+
+def test_a_review_does_not_override_what_a_new_option_brings_about(out):
+    Session(out).save("Tester")
+    with refused("missing-slices"):
+        score(out, thickness_mm=1)
+
+
+def test_a_review_is_no_reference_for_other_voxels(tmp_path, heart_scan):
+    cacscore.score(save_scan(heart_scan[0], tmp_path / "ct.nii"), tmp_path / "out", gated=True)
+    Session(tmp_path / "out").save("Tester")
+    (case,) = find_cases(tmp_path / "out")
+    assert evaluate_case(case, Settings()).groups["gated"] == "gated"
+    save_scan(make_heart(seed=1)[0], tmp_path / "ct.nii")
+    for use in (case.read_scan, lambda: evaluate_case(case, Settings())):
+        with refused("bad-dataset", "has changed"):
+            use()
+
+
+def test_compare_says_if_only_one_side_was_corrected(out):
+    before = cacscore.read_result(out / "result.json")
+    edit(out, RCA, 0).save("Tester")
+    after = cacscore.read_result(out / "result.json")
+    assert "only one" in " ".join(cacscore.compare(before, after, years=1).warnings)
+    assert "only one" not in " ".join(cacscore.compare(after, after, years=1).warnings)

@@ -1,6 +1,7 @@
 """All that is needed to score one scan, in a form that can be stored or sent to a worker."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +61,7 @@ def make_job(
     model: AnyPath | None = None,
     mask: AnyPath | None = None,
     outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
-    series: str | int | None = None,
+    series: str | float | None = None,
     allow: str | Iterable[str] = (),
     sex: str | None = None,
     ethnicity: str | None = None,
@@ -71,7 +72,7 @@ def make_job(
     return Job(
         path=Path(path).absolute(),
         settings=Settings(
-            series=None if series is None else str(series),
+            series=parse_series(_as_text(series)),
             allow=split_names(allow),
             sex=parse_sex(_as_text(sex)),
             ethnicity=parse_ethnicity(_as_text(ethnicity)),
@@ -82,6 +83,11 @@ def make_job(
         mask=None if mask is None else Path(mask).absolute(),
         outputs=split_names(outputs),
     )
+
+
+def parse_series(text: str) -> str | None:
+    """In a column with blanks, pandas makes 7.0 of 7 and NaN of a blank."""
+    return None if text in ("", "None", "nan", "<NA>") else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 
 def _as_text(value: object) -> str:

@@ -7,36 +7,39 @@ import numpy as np
 from cacscore.anatomy.coverage import check_calcium_at_ends
 from cacscore.anatomy.places import with_doubts_by_place
 from cacscore.examination import Examination
-from cacscore.grid import bounding_box
+from cacscore.grid import Array, bounding_box
 from cacscore.hardware.marking import mark_hardware, with_hardware_of
 from cacscore.job import Job
-from cacscore.labels import Labels
+from cacscore.labels import EXTRACORONARY_LABELS, Labels
 from cacscore.mask_note import read_note
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
 from cacscore.readers.mask_fit import check_mask_fits
 from cacscore.readers.masks import read_mask
-from cacscore.scan import Scan, at_least
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage, convention_for
+from cacscore.scan import at_least
+from cacscore.scoring.convention import (
+    STANDARD_THRESHOLD_HU,
+    Convention,
+    bounds_for_voltage,
+    convention_for,
+)
 
 _RIM_MM = 1.5
 
 
 def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
-    scan, anatomy, heart = examination.scan, examination.anatomy, examination.anatomy.heart
+    scan, heart = examination.scan, examination.anatomy.heart
     convention = convention_for(scan.acquisition, job.settings)
-    # A user's higher threshold changes what is counted, not what calcium looks like.
-    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
-    search = Search(scan, replace(convention, threshold_hu=threshold_hu), anatomy.overshoot_hu)
+    search = search_in(examination, convention)
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
         examination.gate.check(check_mask_fits(labels, scan, convention))
         if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
             # People leave a stent out of their mask, so only a method's labels can show it.
             found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
-            labels = with_hardware_of(found, labels, search)
+            labels = with_hardware_of(found, _without_false_zeros(labels, found), search)
         return labels, None
     method = load_method(job.settings.method, job.model)
     labels = method.label(search, heart)
@@ -44,18 +47,34 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
         labels = mark_hardware(labels, search, heart)
         labels = with_doubts_by_place(labels, scan, heart)
         examination.gate.check(check_calcium_at_ends(scan, heart, labels))
-    if threshold_hu > STANDARD_THRESHOLD_HU:
-        labels = with_rims(labels, scan, STANDARD_THRESHOLD_HU)
-    return labels, method.model_sha256
+    return replace(labels, values=with_rims(labels.values, search)), method.model_sha256
 
 
-def with_rims(labels: Labels, scan: Scan, down_to_hu: float) -> Labels:
-    """Adds the fainter pixels round each lesion, so that it can be scored at a lower threshold."""
-    steps = (0, *np.ceil(_RIM_MM / scan.grid.spacing_mm[1:]).astype(int))
-    box = bounding_box(labels.values, margin=steps)
-    values = labels.values.copy()
-    inside, bright = values[box], at_least(scan.hu[box], down_to_hu)
+def search_in(examination: Examination, convention: Convention) -> Search:
+    """A user's higher threshold changes what is counted, not what calcium looks like."""
+    scan = examination.scan
+    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
+    lowered = replace(convention, threshold_hu=threshold_hu)
+    return Search(scan, lowered, examination.anatomy.overshoot_hu)
+
+
+def with_rims(values: Array, search: Search) -> Array:
+    """Adds the fainter pixels round each lesion, so that it can be scored at 130 HU too."""
+    if search.convention.threshold_hu <= STANDARD_THRESHOLD_HU:
+        return values
+    steps = (0, *np.ceil(_RIM_MM / search.scan.grid.spacing_mm[1:]).astype(int))
+    box, values = bounding_box(values, margin=steps), values.copy()
+    inside, bright = values[box], at_least(search.scan.hu[box], STANDARD_THRESHOLD_HU)
     for _ in range(max(steps)):
         beside = np.maximum(dilate(inside, (0, 1, 0)), dilate(inside, (0, 0, 1)))
         np.copyto(inside, beside, where=bright & (inside == 0))
-    return replace(labels, values=values)
+    return values
+
+
+def _without_false_zeros(given: Labels, found: Labels) -> Labels:
+    """A mask of the arteries alone has not assessed a valve or aorta that holds calcium."""
+    own, others = (each.values[bounding_box(each.values)] for each in (given, found))
+    if np.isin(EXTRACORONARY_LABELS, own[own > 0]).any():
+        return given
+    unlabelled = {each for each in EXTRACORONARY_LABELS if each.value in others}
+    return replace(given, assessed=given.assessed - unlabelled)

@@ -4,16 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cacscore.cores import one_blas_thread
-from cacscore.errors import UsageError
 from cacscore.examination import Examination, open_examination, reopen_examination
 from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
-from cacscore.methods.registry import load_method
 from cacscore.patient import RiskFactors
-from cacscore.readers.masks import parse_scheme, read_mask
+from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
+from cacscore.review.overruling import what_the_review_overrules
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import save_is_unfinished
 from cacscore.scored import Scored
@@ -111,49 +110,12 @@ def score_examination(examination: Examination, job: Job, record: Record | None 
         record.check_belongs_to(examination)
     if record and record.saved:
         scored = record.version(examination, job.settings, record.saved)
-        remarks += _what_the_review_overrules(job, record, scored)
+        remarks += what_the_review_overrules(job, record, scored)
     else:
         labels, model_hash = label(examination, job)
         scored = Scored(
             examination, labels, summarise(examination, labels, job.settings, model_hash)
         )
-        remarks += ("Unsaved review edits are kept, and wait in `cacscore review`.",) * bool(record)
+    if record and record.log != record.saved:
+        remarks += ("Unsaved review edits are kept, and wait in `cacscore review`.",)
     return scored.with_warnings(remarks)
-
-
-def _mask_has_hash(job: Job, scored: Scored, stored: str | None) -> bool:
-    """A stored hash may be of the mask with the hardware found beside it, or of the mask alone."""
-    assert job.mask
-    return (
-        label(scored.examination, job)[0].sha256 == stored
-        or read_mask(job.mask, scored.scan, job.settings.mask_labels).sha256 == stored
-    )
-
-
-def _what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
-    then, now = record.automatic.provenance, scored.result.provenance.convention
-    lowered = now.threshold_hu < then.convention.threshold_hu
-    # Unchanged options give a lower threshold only where a header or our rules have changed.
-    asked = any(
-        getattr(job.settings, name) != getattr(then.settings, name)
-        for name in ("threshold_hu", "kvp")
-    )
-    if (lowered and asked) or (then.model_hash and now.min_area_mm2 < then.convention.min_area_mm2):
-        raise UsageError(
-            "The output folder holds a review, whose labels lack the fainter or smaller lesions "
-            "that these options would count. Choose another output folder"
-        )
-    if job.mask:
-        # The folder's own mask has been set aside by now, and is the review's anyway.
-        differs = job.mask.exists() and not _mask_has_hash(job, scored, then.mask_hash)
-    else:
-        named = job.model and load_method(job.settings.method, job.model).model_sha256
-        differs = job.settings.method != then.settings.method or named not in (
-            None,
-            then.model_hash,
-        )
-    remarks = {
-        "The saved review stands, so the given method or mask was not applied.": differs,
-        f"The review saw only lesions that reach {then.convention.threshold_hu:g} HU.": lowered,
-    }
-    return tuple(remark for remark, holds in remarks.items() if holds)

@@ -70,7 +70,7 @@ def main() -> None:
             leave_at_once()
         raise
     except RefusedError as error:
-        override = f" To score it anyway: --allow {error.cause}" * (error.cause in ALLOWABLE)
+        override = f" To score it anyway: score --allow {error.cause}" * (error.cause in ALLOWABLE)
         print(f"Refused ({error.cause}): {error}{override}", file=sys.stderr)
         sys.exit(EXIT_REFUSED)
     except UsageError as error:

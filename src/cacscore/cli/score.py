@@ -12,7 +12,7 @@ from cacscore.cli.short_run import short_run
 @options.scan
 @options.out("The folder for the outputs.", required=True)
 @options.method
-@option("--mask", type=options.PATH, help="Score these labels and skip detection.")
+@option("--mask", type=options.PATH, help="Score these labels in place of a method's.")
 @options.mask_labels
 @option("--series", help="The series to score: its name in `cacscore inspect`, or its UID.")
 @options.allow

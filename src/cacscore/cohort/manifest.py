@@ -3,7 +3,6 @@
 import logging
 import os
 import posixpath
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -12,7 +11,7 @@ from typing import Any
 
 from cacscore.cohort.entries import Entry
 from cacscore.errors import Cause, RefusedError, UsageError
-from cacscore.job import Job
+from cacscore.job import Job, parse_series
 from cacscore.patient import (
     RiskFactors,
     parse_age,
@@ -29,8 +28,7 @@ _PATH_COLUMNS = ("path", "paths", "scan_path", "file_path", "filepath", "folder"
 _NAME_COLUMNS = ("id", "scan", "case")
 # For each setting: how its cell is read, and the other names that its column may have.
 _COLUMNS: dict[str, tuple[Callable[[str], Any], tuple[str, ...]]] = {
-    # pandas writes 7.0 in a column with blanks.
-    "series": (lambda text: re.sub(r"^(\d+)[.,]0+$", r"\1", text) or None, ("series_uid",)),
+    "series": (parse_series, ("series_uid",)),
     "age": (parse_age, ("age_years", "age_y", "patient_age")),
     "sex": (parse_sex, ("gender", "patient_sex")),
     "ethnicity": (parse_ethnicity, ("race",)),

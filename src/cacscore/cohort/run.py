@@ -19,7 +19,7 @@ from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, 
 from cacscore.readers.dicom.files import is_zip
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder
-from cacscore.writers.folder import read_job, stale_path
+from cacscore.writers.folder import OutputFolder, read_job, stale_path
 from cacscore.writers.outputs import FILES
 
 logger = logging.getLogger(__name__)
@@ -122,6 +122,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
 def _task(entry: Entry, folder: Path, models_hash: str) -> tuple[Job, Path, str] | None:
     """None where nothing is left to do. What failed is always tried again."""
     if entry.refusal:
+        OutputFolder(folder, replace(entry.job, outputs=("json",)), reviewed=False).set_aside()
         write_outcome(folder, Outcome.refused(entry.refusal), "")
         return None
     current, earlier = fingerprint(entry.job, models_hash), read_outcome(folder)

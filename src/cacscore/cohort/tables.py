@@ -81,9 +81,10 @@ def write_tables(out: Path, index: Index) -> list[Row]:
 
 def refresh_tables_above(folder: Path) -> None:
     """After a review, if the scan belongs to a batch that has finished."""
-    out = folder.absolute().parent.parent
-    if (index := read_index(out)) and (out / "scores.csv").exists():
-        write_tables(out, index)
+    # The scan's folder may be named through a link, and `scans` may be one.
+    for out in {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}:
+        if (index := read_index(out)) and (out / "scores.csv").exists():
+            write_tables(out, index)
 
 
 def as_frame(rows: list[Row]) -> "DataFrame":

@@ -1,6 +1,7 @@
 """Opens whatever path a user gives, as the scans it offers, best first."""
 
-import glob
+import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ from cacscore.readers.image_files import (
 from cacscore.readers.offers import Input, Offer
 from cacscore.readers.uneven import equalised_copies, evidence_of_uneven_slices
 from cacscore.scan import Identity, Scan
+
+_DATA_FILE = re.compile(rb"^\s*(?:ElementDataFile\s*=|data ?file:)(.+)", re.MULTILINE)
 
 
 @contextmanager
@@ -58,8 +61,11 @@ def files_behind(path: Path) -> list[Path]:
     from cacscore.readers.dicom.files import is_zip, open_files
 
     with suppress(RefusedError, OSError):
-        if path.suffix.lower() in (".mhd", ".nhdr"):  # Their voxels are in a file beside them.
-            return sorted(path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        if path.suffix.lower() in (".mhd", ".nhdr"):
+            named = _DATA_FILE.search(path.read_bytes())
+            voxels = path.parent / os.fsdecode(named[1].strip() if named else b"")
+            # In place of a name there may be a list or a pattern.
+            return [path, voxels] if voxels.is_file() else sorted(path.parent.iterdir())
         if is_image_file(path):
             return [path, *equalised_copies(path)]
         if path.exists() and not is_zip(path):

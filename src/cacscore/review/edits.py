@@ -25,6 +25,7 @@ from cacscore.scoring.regions import volume_regions
 # Pairs of a first flat index and a length, in the scan's array order.
 Runs = tuple[tuple[int, int], ...]
 Remark = TypeVar("Remark", Doubt, Confidence, PossibleLesion)
+_SAME_POINT_MM = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,20 +67,23 @@ def in_force(log: Sequence[Edit]) -> list[Edit]:
 
 
 def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
-    values, hardware = labels.values.copy(), list(labels.hardware)
+    values, implants = labels.values.copy(), _implants(labels, grid)
     touched: set[int] = set()
     for edit in edits:
         flat = from_runs(edit.runs)
-        hit = [item for item in hardware if _flat_index(item.centre_mm, grid) in flat]
-        hardware = [item for item in hardware if item not in hit]
-        hardware += [rest for item in hit if (rest := _what_remains(item, flat, values, grid))]
+        hit = [item for item, _ in implants if _flat_index(item.centre_mm, grid) in flat]
+        implants = [
+            (replace(item, centre_mm=_centre(rest, grid)) if item in hit else item, rest)
+            for item, own in implants
+            if len(rest := np.setdiff1d(own, flat)) or item not in hit
+        ]
         if edit.hardware:
             vessels = {label.key for label in CORONARY_LABELS if label in values.flat[flat]}
             vessels.update(*(item.vessels for item in hit))
-            centre_mm = central_point(np.column_stack(np.unravel_index(flat, values.shape)), grid)
-            hardware.append(
-                Hardware(kind=edit.hardware, centre_mm=centre_mm, vessels=tuple(sorted(vessels)))
+            added = Hardware(
+                kind=edit.hardware, centre_mm=_centre(flat, grid), vessels=tuple(sorted(vessels))
             )
+            implants.append((added, flat))
         values.flat[flat] = edit.label
         touched.update(flat.tolist())
 
@@ -89,20 +93,33 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
     return replace(
         labels,
         values=values,
-        hardware=named_hardware(values, grid, tuple(hardware)),
+        hardware=named_hardware(values, grid, tuple(item for item, _ in implants)),
         doubts=untouched(labels.doubts),
         confidences=untouched(labels.confidences),
         possible=untouched(labels.possible),
     )
 
 
-def _what_remains(item: Hardware, flat: Array, values: Array, grid: Grid) -> Hardware | None:
-    """An implant that loses its middle to an edit is still there."""
-    pieces = volume_regions(values == Label.HARDWARE, connectivity=26)
-    own = grid.flat_indices(pieces.voxels)
-    same = np.isin(pieces.ids, pieces.ids[own == _flat_index(item.centre_mm, grid)])
-    rest = pieces.voxels[same & ~np.isin(own, flat)]
-    return replace(item, centre_mm=central_point(rest, grid)) if len(rest) else None
+def _implants(labels: Labels, grid: Grid) -> list[tuple[Hardware, Array]]:
+    """Each with its flat indices, so that it stays until the last of them is relabelled.
+
+    A piece of hardware belongs to the implants whose centre it holds, or else to the nearest.
+    """
+    if not labels.hardware:
+        return []
+    pieces = volume_regions(labels.values == Label.HARDWARE.value, connectivity=26)
+    points_mm, flat = grid.map_indices_to_patient(pieces.voxels), grid.flat_indices(pieces.voxels)
+    centres_mm = np.array([item.centre_mm for item in labels.hardware])
+    gaps_mm = np.full((pieces.count, len(centres_mm)), np.inf)
+    np.minimum.at(gaps_mm, pieces.ids, np.linalg.norm(points_mm[:, None] - centres_mm, axis=2))
+    owned = gaps_mm < gaps_mm.min(axis=1, keepdims=True) + _SAME_POINT_MM
+    return [
+        (item, flat[own[pieces.ids]]) for item, own in zip(labels.hardware, owned.T, strict=True)
+    ]
+
+
+def _centre(flat: Array, grid: Grid) -> Point:
+    return central_point(np.column_stack(np.unravel_index(flat, grid.shape)), grid)
 
 
 def _flat_index(point_mm: Point, grid: Grid) -> int:

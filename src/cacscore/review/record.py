@@ -16,6 +16,7 @@ from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result, Review
 from cacscore.review.edits import Edit, Runs, apply_edits, from_runs, in_force, to_runs
 from cacscore.scored import Scored
+from cacscore.scoring.measure import measure, total
 from cacscore.settings import Settings
 from cacscore.summary import summarise
 from cacscore.writers.atomic import write_atomically
@@ -83,12 +84,18 @@ class Record:
         result = summarise(examination, labels, settings, provenance.model_hash)
         if not log or log[-1].action != "save":
             return Scored(examination, labels, result)
+        # Under other options, the stored total would credit their effect to the reviewer.
+        scan, convention = examination.scan, result.provenance.convention
+        automatic_total = self.automatic.total
+        if convention != provenance.convention:
+            unedited = self.labels(scan.grid, ())
+            automatic_total = total(measure(scan.hu, unedited, scan.grid, convention))
         review = Review(
             state="reviewed",
             reviewer=log[-1].reviewer,
             time=log[-1].time,
             edit_count=len(in_force(log)),
-            automatic_total=self.automatic.total,
+            automatic_total=automatic_total,
         )
         return Scored(examination, labels, replace(result, review=review))
 

@@ -6,10 +6,13 @@ import numpy as np
 
 from cacscore.errors import UsageError
 from cacscore.grid import Array
+from cacscore.labelling import search_in, with_rims
 from cacscore.labels import Label
+from cacscore.methods.candidates import Search
 from cacscore.polygons import pixels_within
 from cacscore.scan import at_least
 from cacscore.scored import Scored
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
 from cacscore.scoring.regions import Regions, joined_across_slices, slice_regions, volume_regions
 
 _SNAP_MM = 2.0
@@ -46,7 +49,10 @@ def _at_point(scored: Scored, point: Array) -> Array:
     box = tuple(
         slice(int(max(at - n, 0)), int(at + n) + 1) for at, n in zip(point, reach, strict=True)
     )
-    unlabelled = at_least(scan.hu[box], convention.threshold_hu) & (scored.labels.values[box] == 0)
+    # What is added must reach as low as a method's labels, since it may be scored again.
+    search = search_in(scored.examination, convention)
+    unlabelled = at_least(scan.hu[box], search.convention.threshold_hu)
+    unlabelled &= scored.labels.values[box] == 0
     bright = slice_regions(unlabelled, scan.grid, convention).moved_out_of(box)
     labelled = volume_regions(scored.labels.values, connectivity=26)
     (to_label, lesion), (to_bright, region) = (
@@ -54,7 +60,7 @@ def _at_point(scored: Scored, point: Array) -> Array:
     )
     if min(to_label, to_bright) > _SNAP_MM:
         raise UsageError(
-            f"Nothing here reaches {convention.threshold_hu:g} HU over "
+            f"Nothing here reaches {search.convention.threshold_hu:g} HU over "
             f"{convention.min_area_mm2:g} mm2"
         )
     if to_label <= to_bright:
@@ -65,11 +71,18 @@ def _at_point(scored: Scored, point: Array) -> Array:
     objects = joined_across_slices(bright)
     whole = objects.voxels[objects.ids == objects.ids[region]]
     if len(whole) * scan.grid.voxel_volume_mm3 <= _MAX_ADDED_MM3:
-        return np.asarray(whole)
+        return _with_rim(whole, scored, search)
     in_slice = bright.voxels[bright.ids == bright.ids[region]]
     if len(in_slice) * scan.grid.pixel_area_mm2 > _MAX_ADDED_MM2:
         raise UsageError("This looks like bone. Draw round the part that is calcium")
-    return np.asarray(in_slice)
+    return _with_rim(in_slice, scored, search)
+
+
+def _with_rim(voxels: Array, scored: Scored, search: Search) -> Array:
+    added = np.zeros(scored.scan.hu.shape, np.uint8)
+    added[*voxels.T] = 1
+    grown = volume_regions(with_rims(added, search))
+    return np.asarray(grown.voxels[grown.read(scored.labels.values) == 0])
 
 
 def _nearest(regions: Regions, point: Array, spacing_mm: Array) -> tuple[float, int]:
@@ -89,10 +102,8 @@ def _within_outline(scored: Scored, selection: Selection) -> Array:
     if (held & here).any():
         same_lesions = np.isin(lesions.ids, lesions.ids[held & here])
         return np.asarray(lesions.voxels[held & (same_lesions if selection.all_slices else here)])
-    bright = np.argwhere(
-        inside
-        & at_least(scan.hu[selection.slice], scored.result.provenance.convention.threshold_hu)
-    )
+    threshold_hu = min(scored.result.provenance.convention.threshold_hu, STANDARD_THRESHOLD_HU)
+    bright = np.argwhere(inside & at_least(scan.hu[selection.slice], threshold_hu))
     if not len(bright):
         raise UsageError("The outline holds no calcium")
     return np.insert(bright, 0, selection.slice, axis=1)

@@ -25,6 +25,8 @@ from cacscore.writers.folder import OutputFolder, is_our_mask, read_job
 from cacscore.writers.outputs import MASK_NAME, RESULT_NAME
 from cacscore.writers.result_json import read_result
 
+_SCORE_AGAIN = "Score the scan again first"
+
 
 class Session:
     def __init__(self, folder: Path, moved_to: Path | None = None) -> None:
@@ -137,11 +139,17 @@ class Session:
         """The very result in the folder, so that the reviewer checks what was reported."""
         if result and result.provenance.input_hash != self._examination.input_hash:
             raise UsageError(f"The scan at {self._job.path} is not the one that was scored")
-        if not result or "mask" not in self._job.outputs or self._job.mask:
-            return score_examination(self._examination, self._job)
-        if not is_our_mask(mask := self.folder / MASK_NAME):
-            raise UsageError(f"{mask} is missing or has been edited. Score the scan again first")
-        return Scored(self._examination, read_mask(mask, self._examination.scan, None), result)
+        mask, job = self.folder / MASK_NAME, self._job
+        if result and "mask" in job.outputs:
+            if is_our_mask(mask):
+                labels = read_mask(mask, self._examination.scan, None)
+                return Scored(self._examination, labels, result)
+            if not job.mask:
+                raise UsageError(f"{mask} is missing or has been edited. {_SCORE_AGAIN}")
+        scored = score_examination(self._examination, job)
+        if result and result.provenance.mask_hash != scored.result.provenance.mask_hash:
+            raise UsageError(f"{job.mask} has changed since it was scored. {_SCORE_AGAIN}")
+        return scored
 
     def _is_part_of_a_lesion(self, flat: Array) -> bool:
         lesions = volume_regions(self.scored.labels.values)

@@ -162,6 +162,9 @@ def _warnings(
             warnings.append(f"The {name} leaves out possible lesions that nobody has reviewed.")
         if result.estimate:
             warnings.append(f"The {name} is an estimate, and so is the change.")
+    edited = [each for each in (baseline, followup) if each.review.edit_count]
+    if edited and baseline.review.state != followup.review.state:
+        warnings.append("A reviewer corrected only one scan, which alone can change the score.")
     if not baseline.scan.patient_id or baseline.scan.patient_id != followup.scan.patient_id:
         warnings.append("The patient IDs do not show that both scans are of one patient.")
     young, old = baseline.risk.age, followup.risk.age

@@ -47,11 +47,14 @@ class OutputFolder:
 
     def __enter__(self) -> Self:
         make_folder(self._path)
+        self.set_aside()
+        return self
+
+    def set_aside(self) -> None:
         for name in self._names:
             with writing_to(self._path), suppress(FileNotFoundError):
                 (self._path / name).replace(stale_path(self._path, name))
                 self._set_aside.append(name)
-        return self
 
     def __exit__(
         self,

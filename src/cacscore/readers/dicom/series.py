@@ -140,7 +140,7 @@ def _separate_phases(frames: list[Frame]) -> list[list[Frame]]:
         # An attribute that changes from slab to slab cuts the stack up rather than copying it.
         if len(parts) > 1 and sum(_mostly_covers(part, len(positions)) for part in parts) > 1:
             return [phase for part in parts for phase in _separate_phases(part)]
-    distinct = [_distinct_pictures(same_place) for same_place in positions]
+    distinct = _distinct_pictures(positions)
     if len({len(pictures) for pictures in distinct}) == 1 and all(map(_are_numbered, distinct)):
         return [list(phase) for phase in zip(*distinct, strict=True)]
     # Where the slabs of a step-and-shoot scan meet, a position can be taken twice.
@@ -179,14 +179,16 @@ def _are_numbered(frames: list[Frame]) -> bool:
     return len(set(map(_order, frames))) == len(frames)
 
 
-def _distinct_pictures(frames: list[Frame]) -> list[Frame]:
+def _distinct_pictures(positions: list[list[Frame]]) -> list[list[Frame]]:
     """Copies are told by their pixels, since anonymisers renew or repeat instance UIDs."""
-    if len(frames) == 1:
-        return frames
-    pictures = {
-        hashlib.sha256(hu.tobytes()).digest(): frame for frame, hu, _ in decode_frames(frames)
+    repeated = [frame for frames in positions if len(frames) > 1 for frame in frames]
+    hashes = {
+        frame: hashlib.sha256(hu.tobytes()).digest() for frame, hu, _ in decode_frames(repeated)
     }
-    return sorted(pictures.values(), key=_order)
+    return [
+        sorted({hashes.get(frame): frame for frame in frames}.values(), key=_order)
+        for frames in positions
+    ]
 
 
 def _describe(frames: list[Frame], damage: RefusedError | None, damaged: list[Damaged]) -> Series:
