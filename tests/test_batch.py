@@ -419,7 +419,7 @@ def test_excel_sheets_that_are_hidden_or_rivals(tmp_path):
 
 def test_a_row_that_is_now_refused_keeps_no_result(tmp_path, heart_file):
     for sex, results in (("m", 1), ("1", 0)):
-        (tmp_path / "list.csv").write_text(f"path,sex\n{heart_file},{sex}")
+        (tmp_path / "list.csv").write_text(f"path,sex,series\n{heart_file},{sex},1")
         cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
         for name in ("result.json", "calcium.nii.gz"):
             assert len(list(tmp_path.rglob(name))) == results

@@ -3,6 +3,7 @@
 import os
 import plistlib
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -254,18 +255,25 @@ def test_a_networks_weights_never_replace_another_methods_model(tmp_path, synthe
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("calcium_xml/1.xml", None), ("01.XML", None), ("1 (1).xml", "named after")]
+    ("names", "cause"),
+    [
+        (["calcium_xml/1.xml"], None),
+        (["01.XML", "2.xml"], None),
+        (["1.xml", "old/1.xml", "1 (1).xml"], None),
+        (["1 (1).xml"], "named after"),
+        (["1.xml", "01.xml"], "one ID"),
+    ],
 )
-def test_coca_outlines_that_went_astray_are_not_taken_for_no_calcium(tmp_path, name, cause):
+def test_coca_outlines_that_went_astray_are_not_taken_for_no_calcium(tmp_path, names, cause):
     save_coca(tmp_path, "1", SCAN, [(1, roi(SCAN, 1, COCA_NAMES[1], [(7, 3)]))])
     (path,) = tmp_path.rglob("1.xml")
-    (moved := path.parent / name).parent.mkdir(exist_ok=True)
-    path.rename(moved)
-    if not cause:
+    for name in names[1:]:
+        (path.parent / name).parent.mkdir(exist_ok=True)
+        (path.parent / name).touch()
+    (path.parent / names[0]).parent.mkdir(exist_ok=True)
+    path.rename(path.parent / names[0])
+    with refused("bad-dataset", cause) if cause else nullcontext():
         assert labels_of(find_cases(tmp_path)[0]).values.any()
-        shutil.copy(moved, path)
-    with refused("bad-dataset", cause or "one ID"):
-        find_cases(tmp_path)
 
 
 def test_an_unreadable_scan_is_named_by_its_case(indexed):

@@ -14,14 +14,15 @@ from pydicom import dcmread
 import cacscore
 from cacscore.datasets.layouts import find_cases
 from cacscore.evaluation.outcomes import evaluate_case
-from cacscore.labels import HardwareKind, Label
+from cacscore.labels import Hardware, HardwareKind, Label, Labels, as_point
+from cacscore.review.edits import Edit, apply_edits, to_runs
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.settings import Settings
 from tests.support.browser import chromium, reviewing
-from tests.support.data import as_scan, read, refused, save_array, save_scan
+from tests.support.data import as_scan, axial_grid, read, refused, save_array, save_scan
 from tests.support.dicom import save, slices_of
-from tests.support.hearts import make_heart, template
+from tests.support.hearts import in_thin_slices, make_heart, template
 from tests.support.programs import serving
 
 LAD, RCA, MISSED = (2, 13, 13), (4, 42, 12), (3, 22, 44)
@@ -450,3 +451,26 @@ def test_compare_says_if_only_one_side_was_corrected(out):
     after = cacscore.read_result(out / "result.json")
     assert "only one" in " ".join(cacscore.compare(before, after, years=1).warnings)
     assert "only one" not in " ".join(cacscore.compare(after, after, years=1).warnings)
+
+
+def test_a_wire_beside_a_stent_does_not_keep_it_once_it_is_relabelled():
+    grid, values = axial_grid((20, 9, 9)), np.zeros((20, 9, 9), np.uint8)
+    values[(1, 3, 15), 4, 4] = Label.HARDWARE
+    stent, wires = (
+        Hardware(kind=kind, centre_mm=as_point(grid.map_indices_to_patient([z, 4, 4])))
+        for kind, z in ((HardwareKind.STENT, 1), (HardwareKind.STERNAL_WIRES, 15))
+    )
+    labels = Labels(values=values, assessed=frozenset(), hardware=(stent, wires))
+    runs = to_runs(grid.flat_indices(np.array([[1, 4, 4]])))
+    relabel = Edit(action="relabel", reviewer="A", time="", label=Label.RCA, runs=runs)
+    assert apply_edits(labels, [relabel], grid).hardware == (wires,)
+
+
+def test_a_review_is_no_reference_for_slices_that_are_averaged_differently(tmp_path, heart_scan):
+    thin = in_thin_slices(heart_scan[0], 2)
+    cacscore.score(save(slices_of(thin, SliceThickness=1.5), tmp_path / "scan"), tmp_path / "out")
+    Session(tmp_path / "out").save("Tester")
+    save(slices_of(thin, SliceThickness=3), tmp_path / "scan")
+    (case,) = find_cases(tmp_path / "out")
+    with refused("bad-dataset", "slices have changed"):
+        case.read_labels(case.read_scan())

@@ -20,6 +20,8 @@ from cacscore.job import Job, decode_job, encode_job
 from cacscore.outcomes import Outcome
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# glibc would hand each scan's arrays back to the system, and fault them in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 
 
 class Scorer:
@@ -66,7 +68,7 @@ class Scorer:
             [sys.executable, "-P", "-m", "cacscore.isolation"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
+            env=_KEEP_MEMORY | os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
             start_new_session=True,  # Ctrl-C is for the parent, whose end ends this one.
         )
         self._replies = queue.SimpleQueue()

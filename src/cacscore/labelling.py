@@ -16,7 +16,7 @@ from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
 from cacscore.readers.mask_fit import check_mask_fits
-from cacscore.readers.masks import read_mask
+from cacscore.readers.masks import parse_scheme, read_mask
 from cacscore.scan import at_least
 from cacscore.scoring.convention import (
     STANDARD_THRESHOLD_HU,
@@ -39,7 +39,9 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
         if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
             # People leave a stent out of their mask, so only a method's labels can show it.
             found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
-            labels = with_hardware_of(found, _without_false_zeros(labels, found), search)
+            if parse_scheme(job.settings.mask_labels or "") == parse_scheme("cacscore"):
+                labels = _without_false_zeros(labels, found)
+            labels = with_hardware_of(found, labels, search)
         return labels, None
     method = load_method(job.settings.method, job.model)
     labels = method.label(search, heart)

@@ -108,9 +108,10 @@ def as_hu(values: Array) -> Array:
     Rounding keeps a 130 HU pixel that a scale factor stored as 129.9997.
     """
     if values.dtype.kind == "f":
-        values = np.fmax(np.rint(values), AIR_HU)  # Unlike clip, fmax replaces NaN.
+        values = np.rint(values)
+        values[np.isnan(values)] = AIR_HU
     elif values.dtype == np.int16:
         return values if values.min() >= AIR_HU else np.maximum(values, AIR_HU)
     else:
         values = values.astype(np.float32)
-    return np.clip(values, AIR_HU, np.iinfo(np.int16).max).astype(np.int16, copy=False)
+    return np.clip(values, AIR_HU, np.iinfo(np.int16).max, out=values).astype(np.int16)

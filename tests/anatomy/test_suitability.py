@@ -145,12 +145,19 @@ def test_one_spoilt_slice_in_a_large_field_of_air(case, spoil):
     assert caught.value.cause in ("not-hu", "no-heart")  # A slice of air can cut the heart in two.
 
 
-def test_a_repeated_slice(case):
+@pytest.mark.parametrize("taken", [(0, 0), (0, 0, 0, 0, 0, 0), (0, 1, 0, 1), (0, 0, 2, 2)])
+def test_repeated_slices(case, taken):
     scan, points, _ = case
     hu, middle = scan.hu.copy(), int(points[:, 0].mean())
-    hu[middle] = hu[middle + 1]
+    hu[middle : middle + len(taken)] = hu[np.add(middle, taken)]
     with refused("missing-slices", "repeated"):
         check(scan, hu)
+
+
+@pytest.mark.parametrize("step", [0.92, 0.83, 0.7])
+def test_resampling_to_the_nearest_slice_is_no_damage(case, step):
+    hu = case[0].hu[np.arange(0.3, len(case[0].hu), step).astype(int)]
+    assert check(as_scan(hu, case[0].grid.regridded(hu.shape, first=0, step=(step, 1, 1)))).heart
 
 
 def test_slices_that_were_lost_unseen_make_an_estimate(case):

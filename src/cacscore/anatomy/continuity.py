@@ -12,8 +12,6 @@ from cacscore.scan import HU_WINDOW, Scan
 
 _MIN_POINTS, _MAX_SPIKE_HU, _BLANK_BELOW_HU = 40, 25, -700
 _SAMPLE_MM, _AROUND_MM, _TILES = 3.0, 30.0, 4
-# Resampling to the nearest slice repeats many, and keeps each lesion's volume.
-_RESAMPLED_FROM_SHARE = 1 / 8
 _EDGE_HU, _MIN_CHANGES = 250, 4
 # The training scans reach 1.7, but for one with a plain step between its slabs.
 _JUMP_ABOVE_TIMES = 1.8
@@ -21,14 +19,23 @@ _JUMP_ABOVE_TIMES = 1.8
 
 def check_repeats(scan: Scan, heart: Heart) -> RefusedError | None:
     slices, hu = _round_the_arteries(scan, heart)
-    repeated = (hu[1:] == hu[:-1]).all(axis=(1, 2))
-    if not 0 < repeated.sum() < _RESAMPLED_FROM_SHARE * len(repeated):
+    first_seen: dict[bytes, int] = {}
+    sources = np.array([first_seen.setdefault(each.tobytes(), len(first_seen)) for each in hu])
+    repeats = np.flatnonzero(np.diff(sources) < 1) + 1
+    if not repeats.size or _are_resampled(sources):
         return None
     return RefusedError(
         Cause.MISSING_SLICES,
-        f"The slice at z = {_z_mm(scan, slices[repeated.argmax()]):.1f} mm is repeated in the next",
+        f"The slice at z = {_z_mm(scan, slices[repeats[0]]):.1f} mm is repeated from another",
         "Export or convert the series again",
     )
+
+
+def _are_resampled(sources: Array) -> bool:
+    """Resampling to the nearest slice repeats some at even steps, and keeps the volumes."""
+    places = np.arange(len(sources))
+    slope = np.polyfit(places, sources, 1)[0]
+    return bool(len(sources) - sources.max() > 2 and np.ptp(sources - slope * places) < 1.2)
 
 
 def has_jump(scan: Scan, heart: Heart) -> bool:

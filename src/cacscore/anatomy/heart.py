@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cacscore.grid import Array, Box, Grid
+from cacscore.grid import Array, Box, Grid, bounding_box
 
 BOX_MARGIN_MM = 10.0
 _MIN_VOLUME_ML = 150.0
@@ -60,7 +60,8 @@ class Heart:
         mask = self.mask | self.arteries
         if with_aorta:
             mask = mask | self.ascending_aorta | self.descending_aorta
-        indices = self.indices(mask, grid)
+        corners = np.array([(side.start, side.stop - 1) for side in bounding_box(mask)]).T
+        indices = self.grid.map_indices_onto(grid, corners)
         margin = margin_mm / grid.spacing_mm
         low = np.maximum(np.floor(indices.min(axis=0) - margin), 0)
         high = np.minimum(np.ceil(indices.max(axis=0) + margin) + 1, grid.shape)

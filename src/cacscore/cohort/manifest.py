@@ -83,7 +83,8 @@ def read_manifest(path: Path, template: Job) -> list[Entry]:
         except RefusedError as error:
             refusal = error
         # However the path is spelt and the row named, the scan keeps its folder.
-        key = f"{posixpath.normpath(_path_text(row, path_column))}\n{job.settings.series}"
+        series = parse_series(row.cells.get(columns.get("series", ""), "")) or job.settings.series
+        key = f"{posixpath.normpath(_path_text(row, path_column))}\n{series}"
         seen[key] += 1
         key, by_id = f"{key}\n{seen[key]}", name_column != path_column
         entries.append(Entry(name=name, key=key, job=job, refusal=refusal, named_by_id=by_id))

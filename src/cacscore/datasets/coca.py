@@ -1,6 +1,7 @@
 """Stanford COCA's layout: `patient/ID/` holds DICOM files, and `calcium_xml/ID.xml` outlines."""
 
 import plistlib
+import re
 from functools import partial
 from pathlib import Path
 
@@ -50,21 +51,24 @@ def find_coca_cases(root: Path) -> list[Case]:
 def _outlines_by_id(outlines: Path, patients: list[Path]) -> dict[str, Path]:
     """A file that went astray would leave its patient with no calcium. Spare ones do no harm."""
     files = [path for path in outlines.rglob("*.[xX][mM][lL]") if not path.name.startswith(".")]
-    ids = {path.name.lstrip("0") for path in patients}
+    files.sort(key=lambda path: len(path.parts), reverse=True)  # The one nearest the top wins.
+    by_id = {path.stem.lstrip("0"): path for path in files}
     findings = [
         f"{alike[0]} and {alike[1]} have one ID"
-        for paths in (files, patients)
-        for alike in group_by(paths, lambda path: path.name.lstrip("0").lower())
+        for alike in group_by(
+            [*files, *patients], lambda path: (path.parent, path.stem.lstrip("0"))
+        )
         if len(alike) > 1
     ]
+    without = {path.name.lstrip("0") for path in patients} - set(by_id)
     findings += [
-        f"{path} is not named after a patient"
+        f"{path} is not named after its patient"
         for path in files
-        if not path.stem.isdecimal() and path.stem.lstrip("0") not in ids
+        if without & {number.lstrip("0") for number in re.findall(r"\d+", path.stem)[:1]}
     ]
     if findings:
         raise RefusedError(Cause.BAD_DATASET, findings[0], "Rename or remove it")
-    return {path.stem.lstrip("0"): path for path in files}
+    return by_id
 
 
 def read_outlines(path: Path | None, scan: Scan) -> Labels:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from cacscore.datasets.cases import Case
+from cacscore.errors import Cause, RefusedError
 from cacscore.labels import Labels
 from cacscore.review.record import Record, read_record
 from cacscore.review.results import result_folders
@@ -33,4 +34,8 @@ def find_reviewed_cases(root: Path) -> list[Case]:
 
 
 def _saved_labels(record: Record, scan: Scan) -> Labels:
+    if scan.grid.shape != record.automatic.scan.geometry.shape:
+        raise RefusedError(
+            Cause.BAD_DATASET, "A scan's slices have changed since its review", "Review it again"
+        )
     return record.labels(scan.grid, record.saved)

@@ -64,8 +64,9 @@ def files_behind(path: Path) -> list[Path]:
         if path.suffix.lower() in (".mhd", ".nhdr"):
             named = _DATA_FILE.search(path.read_bytes())
             voxels = path.parent / os.fsdecode(named[1].strip() if named else b"")
-            # In place of a name there may be a list or a pattern.
-            return [path, voxels] if voxels.is_file() else sorted(path.parent.iterdir())
+            if voxels.is_file() or voxels.name.upper() == "LOCAL":
+                return [path, voxels]
+            return sorted(filter(Path.is_file, path.parent.iterdir()))  # For a list or a pattern.
         if is_image_file(path):
             return [path, *equalised_copies(path)]
         if path.exists() and not is_zip(path):

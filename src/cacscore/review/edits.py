@@ -103,7 +103,8 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
 def _implants(labels: Labels, grid: Grid) -> list[tuple[Hardware, Array]]:
     """Each with its flat indices, so that it stays until the last of them is relabelled.
 
-    A piece of hardware belongs to the implants whose centre it holds, or else to the nearest.
+    A piece of hardware belongs to the implants whose centre it holds, or else to the sternal
+    wires, which come in pieces, or else to the nearest.
     """
     if not labels.hardware:
         return []
@@ -112,6 +113,8 @@ def _implants(labels: Labels, grid: Grid) -> list[tuple[Hardware, Array]]:
     centres_mm = np.array([item.centre_mm for item in labels.hardware])
     gaps_mm = np.full((pieces.count, len(centres_mm)), np.inf)
     np.minimum.at(gaps_mm, pieces.ids, np.linalg.norm(points_mm[:, None] - centres_mm, axis=2))
+    wires = np.array([item.kind == HardwareKind.STERNAL_WIRES for item in labels.hardware])
+    gaps_mm[:, wires] = np.minimum(gaps_mm[:, wires], 2 * _SAME_POINT_MM)
     owned = gaps_mm < gaps_mm.min(axis=1, keepdims=True) + _SAME_POINT_MM
     return [
         (item, flat[own[pieces.ids]]) for item, own in zip(labels.hardware, owned.T, strict=True)

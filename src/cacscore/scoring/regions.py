@@ -72,7 +72,9 @@ class Regions:
     def select(self, keep: Array) -> "Regions":
         """Only the regions for which `keep` is true, numbered afresh."""
         rows = keep[self.ids]
-        return Regions(self.voxels[rows], (np.cumsum(keep) - 1)[self.ids[rows]])
+        # Whole columns stay together, which makes all later work on many voxels quicker.
+        voxels = self.voxels.T.compress(rows, axis=1).T
+        return Regions(voxels, (np.cumsum(keep) - 1)[self.ids[rows]])
 
     def moved_out_of(self, box: Box) -> "Regions":
         """Regions that were found in a crop, in the indices of the whole."""

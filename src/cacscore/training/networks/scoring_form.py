@@ -77,13 +77,19 @@ def scoring_form(network: CalciumNetwork, steps: Steps) -> onnx.ModelProto:
             image = g.convolved(g.convolved(image, decode), reduce[level + 1])
     image = g.convolved_at(g.cells_below(wanted), image, decoder[-2], reduce[-1])
 
-    cells = g.NonZero(wanted)
-    below = g.DequantizeLinear(g.patches(image, cells, coarser=2), steps[reduce[-1]][1])
-    patches = g.Flatten(g.Add(below, g.patches(top, cells)))
-    weights, bias = _folded(decoder[-1])
-    decoded = g.Relu(g.Gemm(patches, _for_patches(weights).T, bias))
+    cells, (weights, bias) = g.NonZero(wanted), _folded(decoder[-1])
+    decoded: str | Array = bias
+    tables = g.patch_table(top, cells), g.patch_table(image, cells, coarser=2)
+    for row in range(3):  # A row of the kernel at a time needs a third of the memory.
+        own, below = (g.Gather(table, g.Gather(rows, row, axis=1)) for table, rows in tables)
+        patches = g.Add(own, g.DequantizeLinear(below, steps[reduce[-1]][1]))
+        decoded = g.Gemm(g.Flatten(patches), _for_patches(weights[:, :, row, None]).T, decoded)
     weights, bias = (part[ZONES:].numpy(force=True) for part in network.head.parameters())
-    g.Gemm(decoded, weights.reshape(CLASSES, -1).T, bias - CALCIUM_LOG_ODDS * np.eye(CLASSES)[0])
+    g.Gemm(
+        g.Relu(decoded),
+        weights.reshape(CLASSES, -1).T,
+        bias - CALCIUM_LOG_ODDS * np.eye(CLASSES)[0],
+    )
     return g.model(
         [
             helper.make_tensor_value_info("hu", TensorProto.FLOAT, [1, 1, "z", "y", "x"]),
@@ -122,7 +128,9 @@ class _Layers(Graph):
     def convolved_at(self, mask: str, image: str, block: Block, pointwise: Block) -> str:
         """Both blocks in turn. The result is zero outside the mask."""
         cells, (weights, bias) = self.NonZero(mask), _folded(block)
-        patches = self.Flatten(self.patches(self._with_neighbours(image, 1), cells))
+        patches = self.Flatten(
+            self.Gather(*self.patch_table(self._with_neighbours(image, 1), cells))
+        )
         weights = _for_patches(weights)[..., None, None]
         row = self._in_8_bits(self.Unsqueeze(patches, [0, 1]), block, weights, bias)
         values = self.Squeeze(self.convolved(row, pointwise), [0, 1])
@@ -135,16 +143,18 @@ class _Layers(Graph):
         pooled = self.MaxPool(slices, kernel_shape=[4, 4], strides=[2, 2], pads=[1] * 4)
         return self.Squeeze(pooled, [1])
 
-    def patches(self, image: str, cells: str, coarser: int = 1) -> str:
-        """`[n, 3, 3, channel]` round cells `[3, n]`, of a grid that may be finer in plane."""
+    def patch_table(self, image: str, cells: str, coarser: int = 1) -> tuple[str, str]:
+        """The image as `[voxel, channel]`, and its rows `[n, 3, 3]` round each of the cells.
+
+        These are `[3, n]`, on a grid that may be finer in plane.
+        """
         padded = self.Pad(image, [1] * 4, "", [1, 2])
         height, width = (self.Gather(self.Shape(padded), axis) for axis in (1, 2))
         z, y, x = (self.Gather(cells, axis) for axis in range(3))
         offsets = np.arange(-1, 2)[:, None] + coarser
         ys, xs = (self.Div(self.Add(each, offsets), coarser) for each in (y, x))
-        rows = self.Unsqueeze(self.Mul(self.Add(self.Mul(z, height), ys), width), [1])
-        flat = self.Transpose(self.Add(rows, xs), perm=[2, 0, 1])
-        return self.Gather(self.Flatten(padded, axis=3), flat)
+        starts = self.Unsqueeze(self.Mul(self.Add(self.Mul(z, height), ys), width), [1])
+        return self.Flatten(padded, axis=3), self.Transpose(self.Add(starts, xs), perm=[2, 0, 1])
 
     def raised(self, image: str, like: str, stride: Triple) -> str:
         for axis in (2, 1, 0):
