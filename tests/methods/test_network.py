@@ -189,3 +189,18 @@ def test_a_real_ostial_lesion_fused_with_the_aortic_wall_is_counted_and_marked(s
     result = cacscore.score(shared / "scans" / "chest-01" / "ct.nii.gz")
     assert result.vessels["RCA"].volume_mm3 == pytest.approx(106, rel=0.2)
     assert any("at an ostium" in each.doubts for each in result.lesions if each.location == "RCA")
+
+
+@pytest.mark.parametrize(("half_width_mm", "counted"), [(12, False), (1.5, True)])
+def test_a_broad_sheet_deep_in_the_heart_and_off_the_arteries_is_only_possible(
+    monkeypatch, tmp_path, half_width_mm, counted
+):
+    scan, truth = make_heart(calcium=False)
+    heart = locate_heart(scan)
+    z, y, x = heart.indices(erode(heart.mask, 4), scan.grid).mean(axis=0).astype(int)
+    reach = int(half_width_mm / scan.grid.spacing_mm[1])
+    sheet = np.s_[z - 3 : z + 3, y - reach : y + reach, x : x + 3]
+    scan.hu[sheet], truth.values[sheet] = 200, Label.LAD
+    believe(monkeypatch, truth, LAD=0.999)
+    result = cacscore.score(save_scan(scan, tmp_path / "ct.nii"))
+    assert (len(result.lesions), len(result.review.possible_lesions)) == (counted, not counted)
