@@ -188,3 +188,9 @@ def test_an_anonymisers_invalid_values_do_not_stop_dicom_output(tmp_path, heart_
     cacscore.score(path, tmp_path, outputs="dicom")
     written = [dcmread(each) for each in (tmp_path / "dicom").glob("*.dcm")]
     assert [(each.PatientSex, each.PatientBirthDate) for each in written] == [("", "")] * 4
+
+
+def test_wide_letters_stay_within_the_summary_picture():
+    from cacscore.report.capture import notice_picture
+
+    assert not np.asarray(notice_picture("Title", ["WM" * 32]))[:, -30:].any()

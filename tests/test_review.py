@@ -474,3 +474,65 @@ def test_a_review_is_no_reference_for_slices_that_are_averaged_differently(tmp_p
     (case,) = find_cases(tmp_path / "out")
     with refused("bad-dataset", "slices have changed"):
         case.read_labels(case.read_scan())
+
+
+def hold_back(page, pattern):
+    """Such requests wait until the test lets them go."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+    return held
+
+
+def test_keys_pressed_while_a_scan_opens_do_nothing(browser, out):
+    score(out, gated=False)
+    for name in "ab":
+        shutil.copytree(out, out.parent / "both" / name)
+    with reviewing(browser, out.parent / "both") as review:
+        review.click(RCA)
+        review.press("0")
+        expect(review.page.locator("#scans option").first).to_contain_text("estimate")
+        expect(review.page.locator("#scans option").first).to_contain_text("unsaved")
+        held = hold_back(review.page, "**/scans/1")
+        with review.page.expect_request("**/scans/1"):
+            review.page.select_option("#scans", "1")
+        review.press("Control+s")
+        expect(review.page.locator("#message")).to_have_text("Opening")
+        held[0].continue_()
+        review.shows(total=80)
+        review.click(LAD)
+        expect(review.page.locator("#message")).to_contain_text("LAD selected")
+        expect(review.page.locator("#status")).to_contain_text("not reviewed")
+
+
+def test_a_save_does_not_follow_an_edit_that_was_refused(browser, out):
+    with reviewing(browser, out) as review:
+        review.click(LAD)
+        expect(review.page.locator("#message")).to_contain_text("selected")
+        edit(out, RCA, Label.RCA)
+        held = hold_back(review.page, "**/edit")
+        with review.page.expect_request("**/edit"):
+            review.press("Delete")
+        review.press("Control+s")
+        held[0].continue_()
+        expect(review.page.locator("#message")).to_contain_text("another window")
+        review.click(LAD)
+        expect(review.page.locator("#message")).to_contain_text("selected")
+    assert not Session(out).record.saved
+
+
+def test_no_key_changes_what_is_out_of_view_or_confirms_a_mixture(browser, out):
+    session = Session(out)
+    session.edit(np.array([[2, 10, 10]]), Label.ASCENDING_AORTA, None, "Tester")
+    with reviewing(browser, out, size=(600, 600)) as review:
+        message = review.page.locator("#message")
+        review.click(RCA)
+        expect(review.page.locator("#lesions [aria-current=true]")).to_contain_text("RCA")
+        review.go_to(0)
+        review.press("Delete")
+        expect(message).to_contain_text("on this slice")
+        expect(review.page.locator("#image")).to_have_attribute("data-slice", "4")
+        review.draw(2, [(8, 8), (8, 20), (20, 20), (20, 8)])
+        expect(message).to_contain_text("LAD and ")
+        review.press("Enter")
+        expect(message).to_contain_text("several labels")
+    assert Session(out).record.log == session.record.log

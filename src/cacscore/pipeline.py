@@ -116,6 +116,6 @@ def score_examination(examination: Examination, job: Job, record: Record | None 
         scored = Scored(
             examination, labels, summarise(examination, labels, job.settings, model_hash)
         )
-    if record and record.log != record.saved:
+    if record and record.unsaved:
         remarks += ("Unsaved review edits are kept, and wait in `cacscore review`.",)
     return scored.with_warnings(remarks)

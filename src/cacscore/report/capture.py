@@ -20,7 +20,12 @@ class _Sheet:
         self.draw, self.y = ImageDraw.Draw(self.picture), _MARGIN
 
     def write(self, text: str, size: int = 21, colour: str = "white", gap: int = 6) -> None:
-        for line in textwrap.wrap(text.encode("ascii", "backslashreplace").decode(), 1900 // size):
+        text = text.encode("ascii", "backslashreplace").decode()
+        for letters in range(1900 // size, 0, -4):  # Capitals and digits are wider than prose.
+            lines = textwrap.wrap(text, letters)
+            if all(font(size).getlength(line) < _WIDTH - 2 * _MARGIN for line in lines):
+                break
+        for line in lines:
             self.draw.text((_MARGIN, self.y), line, colour, font(size))
             self.y += round(size * 1.3)
         self.y += gap

@@ -57,6 +57,10 @@ class Record:
         ends = [number for number, edit in enumerate(self.log, start=1) if edit.action == "save"]
         return self.log[: max(ends, default=0)]
 
+    @property
+    def unsaved(self) -> bool:
+        return self.log != self.saved
+
     def check_belongs_to(self, examination: Examination) -> None:
         if (self.input_hash, self.automatic.scan.geometry.shape) != (
             examination.input_hash,

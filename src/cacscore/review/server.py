@@ -23,12 +23,11 @@ from cacscore import wording
 from cacscore.cohort.tables import refresh_tables_above
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.labels import HardwareKind
-from cacscore.review.edits import to_runs
-from cacscore.review.record import RECORD_NAME
+from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.review.results import doubt_rank, result_folders
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
-from cacscore.review.view import describe
+from cacscore.review.view import describe, describe_selection
 from cacscore.writers.outputs import RESULT_NAME
 from cacscore.writers.result_json import read_result
 
@@ -80,24 +79,21 @@ class Reviews:
         ranked = []
         for number, folder in enumerate(self._folders):
             try:
-                result = read_result(folder / RESULT_NAME)
+                result, record = read_result(folder / RESULT_NAME), read_record(folder)
             except RefusedError:
                 if (folder / RECORD_NAME).exists():  # Opening it finishes an interrupted save.
-                    ranked.append(((False, -2.0, 0), number, f"{folder.name}: unfinished"))
+                    ranked.append(((False, -2.0, 0), number, f"{folder.name}: unfinished", False))
                 continue
             doubts = len(result.review.doubtful_lesions) + len(result.review.possible_lesions)
             state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
+            facts = [wording.number(result.total.agatston), *wording.qualifiers(result), state]
             name = f"{result.scan.patient_id or folder.name} {result.scan.date or ''}"
-            ranked.append(
-                (
-                    doubt_rank(result),
-                    number,
-                    f"{name}: {wording.number(result.total.agatston)}, {state}",
-                )
-            )
-        scans = [{"id": number, "name": name} for _, number, name in sorted(ranked)] or [
-            {"id": 0, "name": ""}
-        ]
+            unsaved = bool(record and record.unsaved)
+            ranked.append((doubt_rank(result), number, f"{name}: {', '.join(facts)}", unsaved))
+        scans = [
+            {"id": number, "name": name, "unsaved": unsaved}
+            for _, number, name, unsaved in sorted(ranked)
+        ] or [{"id": 0, "name": ""}]
         return _json({"reviewer": self._reviewer, "scans": scans})
 
     async def state(self, request: Request) -> Response:
@@ -131,7 +127,7 @@ class Reviews:
         elif action in ("select", "edit") and command.selection:
             voxels = selected_voxels(session.scored, command.selection)
             if action == "select":
-                return _json(to_runs(session.scored.scan.grid.flat_indices(voxels)))
+                return _json(describe_selection(session, voxels))
             session.edit(voxels, command.label, command.hardware, command.reviewer)
         else:
             raise HTTPException(404)

@@ -82,22 +82,21 @@ class Session:
 
     def edit(self, voxels: Array, label: int, hardware: HardwareKind | None, reviewer: str) -> None:
         values = self.scored.labels.values
-        before = int(np.bincount(values[*voxels.T]).argmax())
-        if not before and not label:
+        before = np.unique(values[*voxels.T]).tolist()
+        if not any(before) and not label:
             raise UsageError("This is not labelled, so there is nothing to remove")
         if label not in self.offered_labels() or (label == Label.HARDWARE) != bool(hardware):
             raise UsageError("This result has no such label")
         flat = self.scored.scan.grid.flat_indices(voxels)
-        old, new = (wording.NAMES[Label(each).key] if each else "" for each in (before, label))
-        new = hardware or new
+        old, new = names_of(before), hardware or names_of([label])
         action, words = "relabel", f"{old} to {new}"
-        if not before:
+        if not any(before):
             action, words = "add", f"Added to {new}"
         elif self._is_part_of_a_lesion(flat):
             action, words = "split", f"Part of {old} {f'to {new}' if label else 'removed'}"
         elif not label:
             action, words = "remove", f"Removed from {old}"
-        elif before == label and not hardware:
+        elif before == [label] and not hardware:
             action, words = "confirm", f"Confirmed as {old}"
         volume_mm3 = len(flat) * self.scored.scan.grid.voxel_volume_mm3
         self._log(
@@ -172,6 +171,10 @@ class Session:
     def _show(self, record: Record) -> None:
         self.record: Record = record
         self.scored: Scored = record.version(self._examination, self._job.settings, record.log)
+
+
+def names_of(labels: list[int]) -> str:
+    return " and ".join(wording.NAMES[Label(each).key] for each in labels if each)
 
 
 def _stamp(folder: Path) -> int | None:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from cacscore import wording
+from cacscore.grid import Array
 from cacscore.labels import HardwareKind, Label
 from cacscore.report.colours import COLOUR_OF_KEY, COLOURS, DOUBT_COLOUR
 from cacscore.review.edits import in_force, to_runs
-from cacscore.review.session import Session
+from cacscore.review.session import Session, names_of
 from cacscore.scoring.regions import volume_regions
 
 _KEYS = {Label.LM_LAD: "2", Label.CORONARY: "c"}
@@ -45,8 +46,9 @@ def describe(session: Session) -> dict[str, Any]:
         "category": wording.category(result),
         "limits": wording.limits(result),
         "status": "Unsaved edits. They are kept, and reach the outputs when you save."
-        if record.log != record.saved
+        if record.unsaved
         else wording.review_state(result),
+        "unsaved": record.unsaved,
         "columns": wording.score_columns(result),
         "rows": [
             {**vars(row), "colour": COLOUR_OF_KEY.get(row.key)}
@@ -95,6 +97,15 @@ def describe(session: Session) -> dict[str, Any]:
         "choices": _choices(session.offered_labels()),
         "log": [f"{edit.description} ({edit.reviewer})" for edit in record.log[-8:]],
         "canUndo": bool(in_force(record.log)),
+    }
+
+
+def describe_selection(session: Session, voxels: Array) -> dict[str, Any]:
+    labels = np.unique(session.scored.labels.values[*voxels.T]).tolist()
+    return {
+        "runs": to_runs(session.scored.scan.grid.flat_indices(voxels)),
+        "labels": labels,
+        "name": names_of(labels) or "Unlabelled calcium",
     }
 
 

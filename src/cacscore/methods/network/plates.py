@@ -1,8 +1,8 @@
 """Lowers the odds of a large object on the heart's surface that lies away from the arteries.
 
 Such are pericardial plates, and the bright rim that motion or a sharp kernel leaves by the lung.
-Small and deep objects are left alone, since the locator knows branches and odd hearts poorly. But no
-branch is a broad sheet, as the wall of an old infarct is.
+Small and deep objects are left alone, since the locator knows branches and odd hearts poorly.
+But no branch is a broad sheet, as the wall of an old infarct is.
 """
 
 import numpy as np

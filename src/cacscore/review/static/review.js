@@ -6,8 +6,12 @@ import { Viewer } from "./viewer.js";
 const DRAG_PIXELS = 5;
 const MAX_OUTLINE_POINTS = 1500;
 export const viewer = new Viewer(byId("image"));
-let scan, state, selection;
+let scan, state, selection, selectedLabels, lastDoubtful;
 let queue = Promise.resolve();
+// It rises when the page no longer shows what a waiting key was pressed for.
+let epoch = 0;
+
+const say = (text) => (byId("message").textContent = text);
 
 async function request(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
@@ -20,11 +24,16 @@ async function request(path, body) {
 }
 
 // One thing at a time, so that a key pressed straight after a click acts on that click.
-function inTurn(work) {
+function inTurn(work, { always = false } = {}) {
+  const pressedIn = epoch;
   queue = queue.then(async () => {
-    byId("message").textContent = "";
+    if (pressedIn !== epoch && !always) return;
+    say("");
     await work();
-  }).catch((error) => (byId("message").textContent = error.message));
+  }).catch((error) => {
+    epoch++;
+    say(error.message);
+  });
 }
 
 async function post(action, extra = {}) {
@@ -36,88 +45,116 @@ function show(newState) {
   viewer.state = state = newState;
   [selection, viewer.selected, viewer.outline] = [undefined, [], []];
   showPanel(state, { onLesion: (lesion) => inTurn(() => visit(lesion)), onChoice: choose });
+  markUnsaved(byId("scans").selectedOptions[0], state.unsaved);
   viewer.draw();
   document.body.dataset.version = state.version;
 }
 
+function markUnsaved(option, unsaved) {
+  if (option) option.textContent = option.dataset.name + (unsaved ? ", unsaved edits" : "");
+}
+
 async function open(id) {
+  say("Opening");
   const opened = await (await request(`scans/${id}`)).json();
   location.hash = byId("scans").value = scan = id;
   viewer.open(opened, async (z) => new Int16Array(await (await request(`scans/${id}/slices/${z}`)).arrayBuffer()));
   show(opened);
   byId("slice").max = state.shape[0] - 1;
   const first = state.lesions.find((lesion) => lesion.doubts.length) ?? state.lesions[0];
+  say("");
   await goTo(first ? first.voxel[0] : Math.round((state.focus[0][0] + 2 * state.focus[0][1]) / 3));
+  lastDoubtful = undefined;
+  epoch++;
 }
 
 async function goTo(z) {
-  await viewer.goTo(z).catch((error) => (byId("message").textContent = error.message));
+  await viewer.goTo(z).catch((error) => say(error.message));
   byId("slice").value = viewer.z;
   showPlace();
 }
 
 function showPlace(hu) {
-  byId("place").textContent = `Slice ${viewer.z + 1} of ${state.shape[0]}${hu === undefined ? "" : `, ${hu} HU`}`;
+  byId("place").textContent = `Slice ${(viewer.shownZ ?? viewer.z) + 1} of ${state.shape[0]}${hu === undefined ? "" : `, ${hu} HU`}`;
 }
 
-const selectedPiece = () => state.pieces.find((each) => each.runs[0][0] === viewer.selected[0]?.[0]);
+function isSelected([z, row, column]) {
+  const flat = (z * state.shape[1] + row) * state.shape[2] + column;
+  return viewer.selected.some(([start, length]) => flat >= start && flat < start + length);
+}
 
 async function select(chosen) {
   [selection, viewer.selected] = [undefined, []];
   try {
-    viewer.selected = await post("select", { selection: chosen });
-    selection = chosen;
-    const choice = state.choices.find((each) => each.label === selectedPiece()?.label);
-    const name = choice?.hardware ? "Hardware" : choice?.name;
-    byId("message").textContent = `${name ?? (chosen.outline ? "Part" : "Unlabelled calcium")} selected. Choose its label above.`;
+    const found = await post("select", { selection: chosen });
+    [selection, selectedLabels, viewer.selected] = [chosen, found.labels, found.runs];
+    say(`${found.name} selected. Choose its label above.`);
   } finally {
     viewer.outline = [];
     viewer.draw();
+    state.lesions.forEach((lesion, n) => byId("lesions").children[n].setAttribute("aria-current", isSelected(lesion.voxel)));
   }
 }
 
 async function visit(lesion) {
   const [z, ...point] = lesion.voxel;
   [viewer.centre, viewer.fieldMm] = [point, Math.min(viewer.fieldMm, 110)];
-  [...byId("lesions").children].forEach((row, n) => row.setAttribute("aria-current", state.lesions[n] === lesion));
   await goTo(z);
   await select({ slice: z, point });
-  selection.lesion = lesion;
 }
 
-function choose({ label, hardware }) {
-  inTurn(async () => {
-    if (!selection) throw new Error("Click a lesion first");
-    show(await post("edit", { label, hardware }));
-  });
+async function change(action, extra) {
+  show(await post(action, extra));
+  say(state.log.at(-1));
 }
 
-function confirmLesion() {
-  inTurn(async () => {
-    const piece = selectedPiece();
-    if (!piece) throw new Error("Click a lesion first");
-    if (state.choices.find((each) => each.label === piece.label)?.hardware) throw new Error("Choose its kind");
-    show(await post("edit", { label: piece.label }));
-  });
+async function edit(choice) {
+  if (!selection) throw new Error("Click a lesion first");
+  let inView = false;
+  viewer.eachPixel(viewer.selected, () => (inView = true));
+  if (!inView) {
+    await goTo(selection.slice);
+    throw new Error("The selection is on this slice. Choose its label again");
+  }
+  await change("edit", choice);
 }
 
-const undo = () => inTurn(async () => show(await post("undo")));
+const choose = ({ label, hardware }) => inTurn(() => edit({ label, hardware }));
+
+const confirmLesion = () => inTurn(async () => {
+  const [label, ...others] = selection ? selectedLabels : [];
+  if (!label) throw new Error("Click a lesion first");
+  if (others.length) throw new Error("The selection has several labels. Choose one for all of it");
+  if (state.choices.find((each) => each.label === label)?.hardware) throw new Error("Choose its kind");
+  await edit({ label });
+});
+
+const undo = () => inTurn(() => change("undo"));
 const save = () => inTurn(async () => {
-  byId("message").textContent = "Saving";
+  say("Saving");
   show(await post("save"));
   await listScans();
-  byId("message").textContent = "Saved";
+  say("Saved");
 });
 const nextDoubtful = () => inTurn(async () => {
   const doubtful = state.lesions.filter((lesion) => lesion.doubts.length);
   if (!doubtful.length) throw new Error("No doubtful lesion is left");
-  await visit(doubtful[(doubtful.indexOf(selection?.lesion) + 1) % doubtful.length]);
+  // One that has been dealt with leaves its place in the list to the next.
+  const at = doubtful.findIndex((lesion) => String(lesion.voxel) === lastDoubtful?.voxel);
+  const place = (at < 0 ? lastDoubtful?.place ?? 0 : at + 1) % doubtful.length;
+  lastDoubtful = { place, voxel: String(doubtful[place].voxel) };
+  await visit(doubtful[place]);
 });
 
 async function listScans() {
   const listing = await (await request("scans")).json();
   byId("reviewer").value ||= listing.reviewer;
-  byId("scans").replaceChildren(...listing.scans.map(({ id, name }) => Object.assign(element("option", name), { value: id })));
+  byId("scans").replaceChildren(...listing.scans.map(({ id, name, unsaved }) => {
+    const option = Object.assign(element("option"), { value: id });
+    option.dataset.name = name;
+    markUnsaved(option, unsaved);
+    return option;
+  }));
   byId("scans").hidden = listing.scans.length < 2;
   byId("scans").value = scan;
   return listing.scans;
@@ -182,29 +219,34 @@ const KEYS = {
 
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const typing = event.target === byId("reviewer");
+  const typing = event.target.matches("#reviewer, select");
   if (!state || event.altKey) return;
   const choice = state.choices.find((each) => each.key === key);
   const plain = typing ? undefined : KEYS[key] ?? (choice && (() => choose(choice)));
-  const action = event.ctrlKey || event.metaKey ? { s: save, z: typing ? undefined : undo }[key] : plain;
-  if (!action || (key === "enter" && !selection)) return;
+  const action = event.ctrlKey || event.metaKey ? { s: save, z: typing || event.shiftKey ? undefined : undo }[key] : plain;
+  if (!action || (key === "enter" && (!selection || event.target.matches("header button")))) return;
   event.preventDefault();
   action();
 };
 
 watchPointer(byId("image"));
-byId("undo").onclick = undo;
-byId("save").onclick = save;
+for (const [id, action] of Object.entries({ undo, save })) {
+  byId(id).onclick = (event) => {
+    if (event.detail) byId(id).blur(); // After a click with the mouse, Enter confirms a lesion.
+    action();
+  };
+}
 byId("next").onclick = nextDoubtful;
 byId("slice").oninput = (event) => goTo(Number(event.target.value));
 byId("scans").onchange = (event) => {
   const id = event.target.value;
   event.target.value = scan; // It changes once the scan has opened.
   event.target.blur();
-  inTurn(() => open(id));
+  inTurn(() => open(id), { always: true });
 };
 byId("window").onchange = (event) => {
   [viewer.window.level, viewer.window.width] = event.target.value.split(" ").map(Number);
+  event.target.blur();
   viewer.draw();
 };
 for (const [id, flag] of [["overlay", "showOverlay"], ["bright", "showBright"]]) {

@@ -37,7 +37,10 @@ export class Viewer {
   async goTo(z) {
     z = this.z = Math.max(0, Math.min(z, this.state.shape[0] - 1));
     const slices = this.slices;
-    const hu = await this.slice(z);
+    const hu = await this.slice(z).catch((error) => {
+      if (z === this.z) this.z = this.shownZ ?? z;
+      throw error;
+    });
     if (z !== this.z || slices !== this.slices) return;
     // The pixels and the overlay change together, so that they can never show two slices.
     [this.hu, this.shownZ] = [hu, z];
