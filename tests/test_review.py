@@ -15,6 +15,7 @@ import cacscore
 from cacscore.datasets.layouts import find_cases
 from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import Hardware, HardwareKind, Label, Labels, as_point
+from cacscore.methods.network import method
 from cacscore.review.edits import Edit, apply_edits, to_runs
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
@@ -536,3 +537,16 @@ def test_no_key_changes_what_is_out_of_view_or_confirms_a_mixture(browser, out):
         review.press("Enter")
         expect(message).to_contain_text("several labels")
     assert Session(out).record.log == session.record.log
+
+
+def test_the_next_doubtful_lesion_follows_the_one_that_was_dealt_with(
+    browser, tmp_path, heart_file, monkeypatch
+):
+    monkeypatch.setattr(method, "second_look", lambda *given: given[-2] * [[1], [0.6]])
+    first, second, third, *_ = cacscore.score(heart_file, tmp_path).lesions
+    with reviewing(browser, tmp_path) as review:
+        for keys, lesion in ((["n"], first), (["n"], second), (["Enter", "n"], third)):
+            for key in keys:
+                review.press(key)
+            current = review.page.locator("#lesions [aria-current=true]")
+            expect(current).to_contain_text(f"{lesion.id}. ")
