@@ -175,3 +175,11 @@ def test_a_dense_valve_that_a_mask_leaves_out_is_no_hardware(tmp_path, rng):
     valve = plaque(rng, TRACING.aortic_valve[:1], Label.AORTIC_VALVE, radius_mm=4, density_hu=2600)
     result = score_with_coronary_mask([valve], tmp_path)
     assert (result.hardware, result.incomplete) == ((), ())
+
+
+def test_a_lead_that_may_have_swallowed_plaque_makes_the_score_incomplete(tmp_path, rng):
+    artery = TRACING.coronaries[Label.LCX][0]
+    beside = np.linspace(artery[25] + (0, 4, 0), artery[25] + (-70, 20, -25), 75)
+    dense = plaque(rng, artery[18:32], Label.LCX, radius_mm=2, density_hu=900)
+    lead = metal_tube(rng, beside, diameter_mm=2, mean_hu=9000)
+    assert score_with([dense, lead], tmp_path).incomplete

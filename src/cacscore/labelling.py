@@ -54,10 +54,12 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
 
 def search_in(examination: Examination, convention: Convention) -> Search:
     """A user's higher threshold changes what is counted, not what calcium looks like."""
-    scan = examination.scan
+    scan, anatomy = examination.scan, examination.anatomy
     threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
     lowered = replace(convention, threshold_hu=threshold_hu)
-    return Search(scan, lowered, examination.anatomy.overshoot_hu)
+    return Search(
+        scan, lowered, anatomy.overshoot_hu, anatomy.blood.noise_hu if anatomy.blood else 0
+    )
 
 
 def with_rims(values: Array, search: Search) -> Array:

@@ -41,7 +41,13 @@ def both(chances):
     return np.array([chances, chances])
 
 
-def believe(monkeypatch, truth, **chances):
+def ignore_spots(monkeypatch):
+    monkeypatch.setattr(method, "dense_in_heart", lambda *given: np.zeros(given[-1].count, bool))
+
+
+def believe(monkeypatch, truth, spots=False, **chances):
+    if not spots:
+        ignore_spots(monkeypatch)
     by_label = np.tile(np.eye(8)[0], (len(Label) + 1, 1))
     for name, chance in chances.items():
         by_label[Label[name], [0, Label[name]]] = 1 - chance, chance
@@ -130,6 +136,7 @@ def test_what_the_second_look_turns_down_is_not_called_other_calcium(
 
 
 def test_a_region_with_no_pixel_in_an_artery_stays_possible(monkeypatch, heart_scan, heart_file):
+    ignore_spots(monkeypatch)
     chances = np.array([np.eye(8)[0], [0, 0, 0.4, 0, 0, 0.6, 0, 0]])
     in_lad = (heart_scan[1].values == Label.LAD).astype(int)
     monkeypatch.setattr(method, "first_look", lambda *given: chances[in_lad[*given[-1].T]])
@@ -191,16 +198,45 @@ def test_a_real_ostial_lesion_fused_with_the_aortic_wall_is_counted_and_marked(s
     assert any("at an ostium" in each.doubts for each in result.lesions if each.location == "RCA")
 
 
-@pytest.mark.parametrize(("half_width_mm", "counted"), [(12, False), (1.5, True)])
+@pytest.mark.parametrize(("shape", "counted"), [("sheet", False), ("line", True), ("fork", True)])
 def test_a_broad_sheet_deep_in_the_heart_and_off_the_arteries_is_only_possible(
-    monkeypatch, tmp_path, half_width_mm, counted
+    monkeypatch, tmp_path, shape, counted
 ):
     scan, truth = make_heart(calcium=False)
     heart = locate_heart(scan)
     z, y, x = heart.indices(erode(heart.mask, 4), scan.grid).mean(axis=0).astype(int)
-    reach = int(half_width_mm / scan.grid.spacing_mm[1])
-    sheet = np.s_[z - 3 : z + 3, y - reach : y + reach, x : x + 3]
-    scan.hu[sheet], truth.values[sheet] = 200, Label.LAD
+    line, across = np.s_[z - 4 : z + 4, y : y + 3, x : x + 3], np.s_[z, y : y + 34, x : x + 3]
+    sheet = np.s_[z - 3 : z + 3, y - 17 : y + 17, x : x + 3]
+    for part in {"sheet": [sheet], "line": [line], "fork": [line, across]}[shape]:
+        scan.hu[part], truth.values[part] = 200, Label.LAD
     believe(monkeypatch, truth, LAD=0.999)
     result = cacscore.score(save_scan(scan, tmp_path / "ct.nii"))
     assert (len(result.lesions), len(result.review.possible_lesions)) == (counted, not counted)
+
+
+@pytest.mark.parametrize(("peak_hu", "listed"), [(400, ["coronary"]), (220, [])])
+def test_dense_calcium_in_the_heart_that_the_network_ignores_is_possible(
+    monkeypatch, tmp_path, peak_hu, listed
+):
+    scan, truth = make_heart(calcium=False)
+    heart = locate_heart(scan)
+    z, y, x = heart.indices(erode(heart.mask, 4), scan.grid).mean(axis=0).astype(int)
+    scan.hu[z, y : y + 4, x : x + 4] = peak_hu
+    believe(monkeypatch, truth, spots=True)
+    result = cacscore.score(save_scan(scan, tmp_path / "ct.nii"))
+    assert [each.location for each in result.review.possible_lesions] == listed
+    assert result.total.agatston == 0
+
+
+@pytest.mark.parametrize(("side", "listed"), [(4, 1), (2, 0)])
+def test_a_sizeable_near_miss_is_listed_though_it_touches_a_counted_lesion(
+    monkeypatch, tmp_path, side, listed
+):
+    scan, truth = make_heart(calcium=False)
+    z, y, x = scan.grid.voxel_at(template().tracing.coronaries[Label.LAD][0][20])
+    for level, label in ((z, Label.LAD), (z + 1, Label.LCX)):
+        part = np.s_[level, y : y + side, x : x + side]
+        scan.hu[part], truth.values[part] = 200, label
+    believe(monkeypatch, truth, LAD=0.99, LCX=0.4)
+    result = cacscore.score(save_scan(scan, tmp_path / "ct.nii"))
+    assert (len(result.lesions), len(result.review.possible_lesions)) == (1, listed)

@@ -6,7 +6,7 @@ from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array
 from cacscore.hardware.findings import Finding
 from cacscore.hardware.shape import Shape, measure_shape
-from cacscore.labels import HardwareKind, is_coronary
+from cacscore.labels import HardwareKind, Label, is_coronary
 from cacscore.methods.candidates import Search
 from cacscore.morphology import dilate, erode
 from cacscore.scan import at_least
@@ -21,6 +21,7 @@ _MIN_LEAD_MM, _MIN_BLURRED_LEAD_MM = 30, 45
 _MAX_LEAD_SECTION_MM2 = 45
 _EVEN_WITHIN = 1.7
 _MAX_ANNULUS_MM = 65
+_MAX_FUSED_MM3 = 20
 _VALVE_RING_MM = (16, 48)
 _STERNUM_REACH_MM = (40, 70, 45)
 _MIN_COVER_MM = 7
@@ -49,6 +50,13 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
         )
         in_chambers = deep[region] > 0.5 and on_arteries[region] <= 0.5 and not on_valve_or_wall
         if finding := _judge(voxels, shape, _metal_gain(search), coronary, in_chambers):
+            # Any lead to the right ventricle crosses the groove of the RCA.
+            on_left = is_coronary(own) & (own != Label.RCA)
+            on_artery = on_left & heart.contains(masks[2], voxels, scan.grid)
+            in_doubt_mm3 = on_artery.sum() * scan.grid.voxel_volume_mm3
+            if finding.certain and in_doubt_mm3 > _MAX_FUSED_MM3:
+                # Plaque may have fused with it, and then the score lacks that plaque.
+                finding = Finding(HardwareKind.UNSPECIFIED, voxels)
             findings.append(finding)
     return findings
 

@@ -20,6 +20,7 @@ class Search:
     scan: Scan
     convention: Convention
     overshoot_hu: float = 0  # At the lung's edge, where a sharp kernel leaves a rim.
+    noise_hu: float = 0
 
     def candidates(self, box: Box) -> Regions:
         bright = at_least(self.scan.hu[box], self.convention.threshold_hu)

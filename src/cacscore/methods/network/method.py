@@ -14,18 +14,17 @@ from cacscore.labels import (
     Doubt,
     Label,
     Labels,
-    PossibleLesion,
     as_point,
 )
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
 from cacscore.methods.network.fused import with_coronary_parts_apart
 from cacscore.methods.network.plates import log_odds_by_place
+from cacscore.methods.network.possible import dense_in_heart, possible_lesions
 from cacscore.methods.network.second_look import LOOK_ABOVE, second_look
 from cacscore.methods.network.sides import on_their_side
 from cacscore.methods.verdicts import make_labels
-from cacscore.scan import Scan
-from cacscore.scoring.regions import Regions, joined_across_slices
+from cacscore.scoring.regions import Regions
 
 _POSSIBLE_ABOVE, _CORONARY_ABOVE = 0.3, 0.5
 # A faint spot that stands alone is far less often calcium. Format 1 had no such rule.
@@ -44,6 +43,7 @@ class NetworkMethod:
         by_pixel = first_look(network, search, box, regions.voxels)
         # Nearly all candidates are bone, which needs no more work.
         wanted = regions.sum(by_pixel[:, 0] < 1 - LOOK_ABOVE) > 0
+        wanted |= dense_in_heart(search, heart, regions)
         by_pixel, regions = by_pixel[wanted[regions.ids]], regions.select(wanted)
         regions = with_coronary_parts_apart(regions, by_pixel, grid)
         by_region = regions.mean(by_pixel)
@@ -76,7 +76,15 @@ class NetworkMethod:
         labels = make_labels(
             search.scan, regions.voxels, verdicts, confidence[regions.ids], assessed
         )
-        possible = _possible(search.scan, regions, plausible, vessels, confidence, counted)
+        possible = possible_lesions(
+            search.scan,
+            regions,
+            counted=counted,
+            near_misses=plausible,
+            spots=dense_in_heart(search, heart, regions) & (regions.sum(verdicts) == 0),
+            chances=confidence,
+            vessels=vessels,
+        )
         moved = regions.select(counted & (regions.sum(vessels != likeliest) > 0))
         doubts = tuple(
             Doubt(point_mm=as_point(point_mm), reason="vessel unsure")
@@ -99,26 +107,6 @@ def _verdicts(
     not_counted = no_vessel.argmax(axis=1)[regions.ids]
     divided = np.where(in_artery, vessels, beside)
     return np.where(counted[regions.ids], divided, not_counted)
-
-
-def _possible(
-    scan: Scan, regions: Regions, plausible: Array, vessels: Array, chances: Array, counted: Array
-) -> tuple[PossibleLesion, ...]:
-    """The near misses that touch no counted lesion."""
-    rows = np.flatnonzero(plausible[regions.ids])
-    objects = joined_across_slices(regions.select(plausible))
-    chances, vessels = chances[regions.ids][rows], vessels[rows]
-    peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
-    return tuple(
-        PossibleLesion(
-            point_mm=as_point(peak_mm),
-            location=Label(int(np.bincount(vessels[own]).argmax())).key,
-            volume_mm3=len(own) * scan.grid.voxel_volume_mm3,
-            confidence=round(float(chances[own].max()), 3),
-        )
-        for peak_mm, own in zip(peaks_mm, objects.members(), strict=True)
-        if not counted[regions.ids[rows[own]]].any()
-    )
 
 
 def _descending(regions: Regions, heart: Heart, grid: Grid) -> Array:

@@ -16,8 +16,9 @@ from cacscore.scoring.regions import Regions, joined_across_slices
 _LARGE_MM3 = 40.0
 # The locator's log odds of lying in the heart.
 _ON_SURFACE, _DEEP = 2.5, 3.5
-# The SD across a sheet, and what it loses as the log odds of an artery fall.
-_SHEET_SPREAD_MM, _OFF_ARTERY, _SHEET_AMOUNTS = 3.5, (-2.5, -1.5), (-10, 0)
+_SHEET_SPREAD_MM, _SHEET_THICKNESS_MM = 3.5, 1.7
+# What a sheet loses as the log odds of an artery fall.
+_OFF_ARTERY, _SHEET_AMOUNTS = (-2.5, -1.5), (-10, 0)
 
 
 def log_odds_by_place(heart: Heart, grid: Grid, regions: Regions) -> Array:
@@ -31,10 +32,13 @@ def log_odds_by_place(heart: Heart, grid: Grid, regions: Regions) -> Array:
     large = objects.sizes * grid.voxel_volume_mm3 > _LARGE_MM3
     amounts = np.minimum(on_artery, 0) * np.interp(in_heart, (_ON_SURFACE, _DEEP), (1, 0)) * large
     for number, rows in enumerate(objects.members()):
-        if large[number] and _spread_across_mm(objects.voxels[rows], grid) > _SHEET_SPREAD_MM:
+        if large[number] and _is_sheet(objects.voxels[rows], grid):
             amounts[number] += np.interp(on_artery[number], _OFF_ARTERY, _SHEET_AMOUNTS)
     return regions.mean(amounts[objects.ids])
 
 
-def _spread_across_mm(voxels: Array, grid: Grid) -> float:
-    return float(along_axes(voxels, grid, np.ones(len(voxels)))[0][:, 1].std())
+def _is_sheet(voxels: Array, grid: Grid) -> bool:
+    """Broad, and filling its outline, which a bent or forked artery does not."""
+    along_mm, across_mm, _ = along_axes(voxels, grid, np.ones(len(voxels)))[0].std(axis=0)
+    least_mm3 = _SHEET_THICKNESS_MM * 4 * np.pi * along_mm * across_mm
+    return bool(across_mm > _SHEET_SPREAD_MM and len(voxels) * grid.voxel_volume_mm3 > least_mm3)
