@@ -261,7 +261,9 @@ def test_a_networks_weights_never_replace_another_methods_model(tmp_path, synthe
         (["01.XML", "2.xml"], None),
         (["1.xml", "old/1.xml", "1 (1).xml"], None),
         (["1 (1).xml"], "named after"),
+        (["1/outlines.xml"], "named after"),
         (["1.xml", "01.xml"], "one ID"),
+        (["old/1.xml", "new/1.xml"], "one ID"),
     ],
 )
 def test_coca_outlines_that_went_astray_are_not_taken_for_no_calcium(tmp_path, names, cause):

@@ -515,7 +515,7 @@ def test_a_save_does_not_follow_an_edit_that_was_refused(browser, out):
             review.press("Delete")
         review.press("Control+s")
         held[0].continue_()
-        expect(review.page.locator("#message")).to_contain_text("another window")
+        expect(review.page.locator("#message")).to_contain_text("(Not saved.)")
         review.click(LAD)
         expect(review.page.locator("#message")).to_contain_text("selected")
     assert not Session(out).record.saved

@@ -1,4 +1,4 @@
-from cacscore.labels import Hardware
+from cacscore.labels import Hardware, Label
 from cacscore.result import Result
 from cacscore.wording import MASS_WARNING, NAMES
 
@@ -44,6 +44,7 @@ def warnings_of(result: Result) -> list[str]:
         warnings.append(f"Lesions counted, but in need of a look: {count} ({', '.join(reasons)}).")
     if possible := result.review.possible_lesions:
         places = ", ".join(sorted({each.location for each in possible}))
+        places = places.replace(Label.CORONARY.key, NAMES[Label.CORONARY.key].lower())
         warnings.append(f"Possible lesions, not counted: {len(possible)} ({places}).")
     if not result.mass_calibrated:
         warnings.append(

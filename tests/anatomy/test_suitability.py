@@ -145,10 +145,12 @@ def test_one_spoilt_slice_in_a_large_field_of_air(case, spoil):
     assert caught.value.cause in ("not-hu", "no-heart")  # A slice of air can cut the heart in two.
 
 
-@pytest.mark.parametrize("taken", [(0, 0), (0, 0, 0, 0, 0, 0), (0, 1, 0, 1), (0, 0, 2, 2)])
+@pytest.mark.parametrize(
+    "taken", [(0, 0), (0, 0, 0, 0, 0, 0), (0, 1, 0, 1), (0, 0, 2, 2), (0, *range(11), 12, 12)]
+)
 def test_repeated_slices(case, taken):
     scan, points, _ = case
-    hu, middle = scan.hu.copy(), int(points[:, 0].mean())
+    hu, middle = scan.hu.copy(), int(points[:, 0].mean()) - len(taken) // 2
     hu[middle : middle + len(taken)] = hu[np.add(middle, taken)]
     with refused("missing-slices", "repeated"):
         check(scan, hu)

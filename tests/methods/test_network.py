@@ -206,7 +206,7 @@ def test_a_broad_sheet_deep_in_the_heart_and_off_the_arteries_is_only_possible(
     heart = locate_heart(scan)
     z, y, x = heart.indices(erode(heart.mask, 4), scan.grid).mean(axis=0).astype(int)
     line, across = np.s_[z - 4 : z + 4, y : y + 3, x : x + 3], np.s_[z, y : y + 34, x : x + 3]
-    sheet = np.s_[z - 3 : z + 3, y - 17 : y + 17, x : x + 3]
+    sheet = np.s_[z - 3 : z + 3, y - 17 : y + 17, x : x + 4]
     for part in {"sheet": [sheet], "line": [line], "fork": [line, across]}[shape]:
         scan.hu[part], truth.values[part] = 200, Label.LAD
     believe(monkeypatch, truth, LAD=0.999)

@@ -18,24 +18,23 @@ _JUMP_ABOVE_TIMES = 1.8
 
 
 def check_repeats(scan: Scan, heart: Heart) -> RefusedError | None:
-    slices, hu = _round_the_arteries(scan, heart)
+    hu, arteries = _round_the_heart(scan, heart)
     first_seen: dict[bytes, int] = {}
-    sources = np.array([first_seen.setdefault(each.tobytes(), len(first_seen)) for each in hu])
-    repeats = np.flatnonzero(np.diff(sources) < 1) + 1
-    if not repeats.size or _are_resampled(sources):
+    repeats = [z for z, each in enumerate(hu) if first_seen.setdefault(each.tobytes(), z) != z]
+    within = [z for z in repeats if z in range(len(hu))[arteries]]
+    if not within or _are_resampled(repeats, len(hu)):
         return None
     return RefusedError(
         Cause.MISSING_SLICES,
-        f"The slice at z = {_z_mm(scan, slices[repeats[0]]):.1f} mm is repeated from another",
+        f"The slice at z = {_z_mm(scan, within[0]):.1f} mm is repeated from another",
         "Export or convert the series again",
     )
 
 
-def _are_resampled(sources: Array) -> bool:
-    """Resampling to the nearest slice repeats some at even steps, and keeps the volumes."""
-    places = np.arange(len(sources))
-    slope = np.polyfit(places, sources, 1)[0]
-    return bool(len(sources) - sources.max() > 2 and np.ptp(sources - slope * places) < 1.2)
+def _are_resampled(repeats: list[int], count: int) -> bool:
+    """Resampling to the nearest slice repeats some all along the scan, and keeps the volumes."""
+    longest_gap = np.diff([0, *repeats, count]).max()
+    return bool(len(repeats) > 2 and longest_gap < 1.25 * count / len(repeats) + 3)
 
 
 def has_jump(scan: Scan, heart: Heart) -> bool:
@@ -43,7 +42,8 @@ def has_jump(scan: Scan, heart: Heart) -> bool:
 
     That must hold in most parts of the picture, since the diaphragm's dome comes at once too.
     """
-    moved = np.abs(np.diff(np.clip(_round_the_arteries(scan, heart)[1], *HU_WINDOW), axis=0))
+    hu, arteries = _round_the_heart(scan, heart)
+    moved = np.abs(np.diff(np.clip(hu[arteries], *HU_WINDOW), axis=0))
     counts = np.transpose(
         [
             (tile > _EDGE_HU).sum(axis=(1, 2))
@@ -58,13 +58,13 @@ def has_jump(scan: Scan, heart: Heart) -> bool:
     )
 
 
-def _round_the_arteries(scan: Scan, heart: Heart) -> tuple[range, Array]:
-    """Their slices, with one more at each end, and a sample of the pixels round the heart."""
+def _round_the_heart(scan: Scan, heart: Heart) -> tuple[Array, slice]:
+    """A sample of each slice, and the slices of the arteries with one more at each end."""
     low, high = heart.coronary_range(scan.grid)
-    slices = range(len(scan.hu))[max(int(low) - 1, 0) : max(int(high) + 3, 0)]
     _, rows, columns = heart.box(scan.grid, margin_mm=_AROUND_MM)
     step_y, step_x = np.ceil(_SAMPLE_MM / scan.grid.spacing_mm[1:]).astype(int)
-    return slices, scan.hu[slices.start : slices.stop, rows, columns][:, ::step_y, ::step_x].copy()
+    arteries = slice(max(int(low) - 1, 0), max(int(high) + 3, 0))
+    return scan.hu[:, rows, columns][:, ::step_y, ::step_x], arteries
 
 
 def _z_mm(scan: Scan, z: int) -> float:

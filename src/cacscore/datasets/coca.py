@@ -1,7 +1,6 @@
 """Stanford COCA's layout: `patient/ID/` holds DICOM files, and `calcium_xml/ID.xml` outlines."""
 
 import plistlib
-import re
 from functools import partial
 from pathlib import Path
 
@@ -51,20 +50,27 @@ def find_coca_cases(root: Path) -> list[Case]:
 def _outlines_by_id(outlines: Path, patients: list[Path]) -> dict[str, Path]:
     """A file that went astray would leave its patient with no calcium. Spare ones do no harm."""
     files = [path for path in outlines.rglob("*.[xX][mM][lL]") if not path.name.startswith(".")]
-    files.sort(key=lambda path: len(path.parts), reverse=True)  # The one nearest the top wins.
-    by_id = {path.stem.lstrip("0"): path for path in files}
-    findings = [
-        f"{alike[0]} and {alike[1]} have one ID"
-        for alike in group_by(
-            [*files, *patients], lambda path: (path.parent, path.stem.lstrip("0"))
-        )
-        if len(alike) > 1
-    ]
-    without = {path.name.lstrip("0") for path in patients} - set(by_id)
+    by_id, findings = {}, []
+    for alike in group_by(files, lambda path: path.stem.lstrip("0")):
+        first, *others = sorted(alike, key=lambda path: len(path.parts))
+        by_id[first.stem.lstrip("0")] = first
+        findings += [
+            f"{first} and {other} have one ID"
+            for other in others
+            if len(other.parts) == len(first.parts)
+        ]
+    for first, *others in group_by(patients, lambda path: path.name.lstrip("0")):
+        findings += [f"{first} and {other} have one ID" for other in others]
+    ids = {path.name.lstrip("0") for path in patients}
     findings += [
         f"{path} is not named after its patient"
-        for path in files
-        if without & {number.lstrip("0") for number in re.findall(r"\d+", path.stem)[:1]}
+        for name, path in by_id.items()
+        # A copy, such as `1 (1).xml`, may lie beside its original.
+        if not (
+            name.isdecimal()
+            or name in ids | {""}
+            or name.partition(" ")[0] in by_id.keys() - {name}
+        )
     ]
     if findings:
         raise RefusedError(Cause.BAD_DATASET, findings[0], "Rename or remove it")

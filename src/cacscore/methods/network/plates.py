@@ -16,9 +16,9 @@ from cacscore.scoring.regions import Regions, joined_across_slices
 _LARGE_MM3 = 40.0
 # The locator's log odds of lying in the heart.
 _ON_SURFACE, _DEEP = 2.5, 3.5
-_SHEET_SPREAD_MM, _SHEET_THICKNESS_MM = 3.5, 1.7
+_SHEET_SPREAD_MM, _SHEET_THICKNESS_MM = 4.5, 2.0
 # What a sheet loses as the log odds of an artery fall.
-_OFF_ARTERY, _SHEET_AMOUNTS = (-2.5, -1.5), (-10, 0)
+_OFF_ARTERY, _SHEET_AMOUNTS = (-3.0, -2.0), (-10, 0)
 
 
 def log_odds_by_place(heart: Heart, grid: Grid, regions: Regions) -> Array:

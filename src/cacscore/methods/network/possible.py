@@ -1,5 +1,7 @@
 """What is not counted, but deserves a reader's look."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cacscore.anatomy.heart import Heart
@@ -10,7 +12,7 @@ from cacscore.scan import Scan
 from cacscore.scoring.regions import Regions, joined_across_slices
 
 _DENSE_HU, _DENSE_TIMES_NOISE, _MOST_MM2 = 250, 7, 150
-_SIZEABLE_MM3 = 12
+_SIZEABLE_MM3, _LARGEST_SPOT_MM3 = 12, 400
 
 
 def dense_in_heart(search: Search, heart: Heart | None, regions: Regions) -> Array:
@@ -40,25 +42,36 @@ def possible_lesions(
 
     A small object is listed only if it is a near miss that touches no counted lesion.
     """
-    shown = counted | near_misses | spots
+    shown = counted | near_misses
     rows, together = np.flatnonzero(shown[regions.ids]), joined_across_slices(regions.select(shown))
     touching = np.zeros(len(regions.ids), bool)
     touching[rows] = (together.sum(counted[regions.ids[rows]]) > 0)[together.ids]
-    rows = rows[~counted[regions.ids[rows]]]
-    objects = joined_across_slices(regions.select(shown & ~counted))
-    peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
-    found = []
-    for peak_mm, members in zip(peaks_mm, objects.members(), strict=True):
-        own, volume_mm3 = rows[members], len(members) * scan.grid.voxel_volume_mm3
-        named = own[near_misses[regions.ids[own]]]
-        if volume_mm3 >= _SIZEABLE_MM3 or (named.size and not touching[own[0]]):
-            label = np.bincount(vessels[named]).argmax() if named.size else Label.CORONARY
-            found.append(
-                PossibleLesion(
-                    point_mm=as_point(peak_mm),
-                    location=Label(int(label)).key,
-                    volume_mm3=volume_mm3,
-                    confidence=round(float(chances[regions.ids[own]].max()), 3),
-                )
+
+    def listed(chosen: Array, names: Array) -> Iterator[tuple[PossibleLesion, bool]]:
+        rows, objects = (
+            np.flatnonzero(chosen[regions.ids]),
+            joined_across_slices(regions.select(chosen)),
+        )
+        peaks_mm = scan.grid.map_indices_to_patient(objects.peaks(scan.hu, scan.grid))
+        for peak_mm, members in zip(peaks_mm, objects.members(), strict=True):
+            own = rows[members]
+            lesion = PossibleLesion(
+                point_mm=as_point(peak_mm),
+                location=Label(int(np.bincount(names[own]).argmax())).key,
+                volume_mm3=len(own) * scan.grid.voxel_volume_mm3,
+                confidence=round(float(chances[regions.ids[own]].max()), 3),
             )
-    return tuple(found)
+            yield lesion, touching[own[0]]
+
+    return (
+        *(
+            lesion
+            for lesion, touches in listed(near_misses & ~counted, vessels)
+            if not touches or lesion.volume_mm3 >= _SIZEABLE_MM3
+        ),
+        *(
+            lesion
+            for lesion, _ in listed(spots & ~shown, np.full_like(vessels, Label.CORONARY))
+            if _SIZEABLE_MM3 <= lesion.volume_mm3 <= _LARGEST_SPOT_MM3
+        ),
+    )

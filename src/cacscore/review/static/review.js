@@ -24,14 +24,14 @@ async function request(path, body) {
 }
 
 // One thing at a time, so that a key pressed straight after a click acts on that click.
-function inTurn(work, { always = false } = {}) {
+function inTurn(work, { always = false, isEdit = false, ifDropped = "" } = {}) {
   const pressedIn = epoch;
   queue = queue.then(async () => {
-    if (pressedIn !== epoch && !always) return;
+    if (pressedIn !== epoch && !always) return byId("message").append(ifDropped);
     say("");
     await work();
   }).catch((error) => {
-    epoch++;
+    if (isEdit) epoch++;
     say(error.message);
   });
 }
@@ -119,7 +119,7 @@ async function edit(choice) {
   await change("edit", choice);
 }
 
-const choose = ({ label, hardware }) => inTurn(() => edit({ label, hardware }));
+const choose = ({ label, hardware }) => inTurn(() => edit({ label, hardware }), { isEdit: true });
 
 const confirmLesion = () => inTurn(async () => {
   const [label, ...others] = selection ? selectedLabels : [];
@@ -129,13 +129,13 @@ const confirmLesion = () => inTurn(async () => {
   await edit({ label });
 });
 
-const undo = () => inTurn(() => change("undo"));
+const undo = () => inTurn(() => change("undo"), { isEdit: true });
 const save = () => inTurn(async () => {
   say("Saving");
   show(await post("save"));
   await listScans();
   say("Saved");
-});
+}, { ifDropped: " (Not saved.)" });
 const nextDoubtful = () => inTurn(async () => {
   const doubtful = state.lesions.filter((lesion) => lesion.doubts.length);
   if (!doubtful.length) throw new Error("No doubtful lesion is left");
@@ -219,7 +219,7 @@ const KEYS = {
 
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const typing = event.target.matches("#reviewer, select");
+  const typing = event.target === byId("reviewer");
   if (!state || event.altKey) return;
   const choice = state.choices.find((each) => each.key === key);
   const plain = typing ? undefined : KEYS[key] ?? (choice && (() => choose(choice)));
@@ -238,6 +238,8 @@ for (const [id, action] of Object.entries({ undo, save })) {
 }
 byId("next").onclick = nextDoubtful;
 byId("slice").oninput = (event) => goTo(Number(event.target.value));
+// Digits typed to find a patient must not relabel a lesion.
+byId("scans").onfocus = () => inTurn(() => show(state));
 byId("scans").onchange = (event) => {
   const id = event.target.value;
   event.target.value = scan; // It changes once the scan has opened.
