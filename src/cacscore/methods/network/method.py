@@ -8,14 +8,7 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network, log_odds_of, probability
-from cacscore.labels import (
-    EXTRACORONARY_LABELS,
-    VESSELS,
-    Doubt,
-    Label,
-    Labels,
-    as_point,
-)
+from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Doubt, Label, Labels, as_point
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
 from cacscore.methods.network.fused import with_coronary_parts_apart
