@@ -53,13 +53,13 @@ class Anatomy:
 def survey(scan: Scan) -> Anatomy:
     """The heart and what it shows of the image, with no check."""
     found = locate_heart(scan)
-    if found and found.convincing:
+    if found is None:
+        return Anatomy(None)
+    if found.convincing:
         blood, overshoot_hu = measure_blood(scan, found), measure_overshoot_hu(scan, found)
         return Anatomy(found, blood, overshoot_hu, has_jump(scan, found))
-    is_heart = found and found.volume_ml >= MIN_PART_ML and found.has_arteries
-    return Anatomy(
-        found, is_part=bool(found and is_heart and coverage.reaches_an_edge(scan, found))
-    )
+    is_heart = found.volume_ml >= MIN_PART_ML and found.has_arteries
+    return Anatomy(found, is_part=is_heart and coverage.reaches_an_edge(scan, found))
 
 
 def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatomy:

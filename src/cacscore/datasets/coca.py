@@ -1,6 +1,7 @@
 """Stanford COCA's layout: `patient/ID/` holds DICOM files, and `calcium_xml/ID.xml` outlines."""
 
 import plistlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,6 @@ import numpy as np
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
-from cacscore.grouping import group_by
 from cacscore.job import Job
 from cacscore.labels import VESSELS, Label, Labels
 from cacscore.polygons import pixels_within
@@ -50,31 +50,28 @@ def find_coca_cases(root: Path) -> list[Case]:
 def _outlines_by_id(outlines: Path, patients: list[Path]) -> dict[str, Path]:
     """A file that went astray would leave its patient with no calcium. Spare ones do no harm."""
     files = [path for path in outlines.rglob("*.[xX][mM][lL]") if not path.name.startswith(".")]
-    by_id, findings = {}, []
-    for alike in group_by(files, lambda path: path.stem.lstrip("0")):
-        first, *others = sorted(alike, key=lambda path: len(path.parts))
-        by_id[first.stem.lstrip("0")] = first
-        findings += [
-            f"{first} and {other} have one ID"
-            for other in others
-            if len(other.parts) == len(first.parts)
-        ]
-    for first, *others in group_by(patients, lambda path: path.name.lstrip("0")):
-        findings += [f"{first} and {other} have one ID" for other in others]
-    ids = {path.name.lstrip("0") for path in patients}
-    findings += [
-        f"{path} is not named after its patient"
-        for name, path in by_id.items()
-        # A copy, such as `1 (1).xml`, may lie beside its original.
-        if not (
-            name.isdecimal()
-            or name in ids | {""}
-            or name.partition(" ")[0] in by_id.keys() - {name}
-        )
-    ]
-    if findings:
-        raise RefusedError(Cause.BAD_DATASET, findings[0], "Rename or remove it")
+    by_id = _by_id(files, lambda path: path.stem)
+    ids = _by_id(patients, lambda path: path.name)
+    for name, path in by_id.items():
+        original, space, _ = name.partition(" ")
+        is_copy = space and original in by_id  # As `1 (1).xml` is of `1.xml`.
+        if name and not (name.isdecimal() or name in ids or is_copy):
+            raise _astray(f"{path} is not named after its patient")
     return by_id
+
+
+def _by_id(paths: list[Path], id_of: Callable[[Path], str]) -> dict[str, Path]:
+    """Leading zeros do not count. Of namesakes, the one nearest the top is taken."""
+    found: dict[str, Path] = {}
+    for path in sorted(paths, key=lambda path: len(path.parts)):
+        first = found.setdefault(id_of(path).lstrip("0"), path)
+        if first != path and len(first.parts) == len(path.parts):
+            raise _astray(f"{first} and {path} have one ID")
+    return found
+
+
+def _astray(finding: str) -> RefusedError:
+    return RefusedError(Cause.BAD_DATASET, finding, "Rename or remove it")
 
 
 def read_outlines(path: Path | None, scan: Scan) -> Labels:
@@ -112,9 +109,8 @@ def _slice_of(outline: Array, points_mm: Array, grid: Grid, path: Path) -> int:
             f"{path.name} has an outline at z = {points_mm[0, 2]:g} mm, off every slice",
             "Leave the case out",
         )
-    if (
-        np.abs(outline.mean(axis=0) - 0.5 - pixel).max() > 1
-    ):  # Its millimetres are half a pixel off.
+    # Its millimetres are half a pixel off.
+    if np.abs(outline.mean(axis=0) - 0.5 - pixel).max() > 1:
         raise RefusedError(
             Cause.BAD_MASK,
             f"{path.name} was drawn on a series with another field of view",

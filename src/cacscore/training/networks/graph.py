@@ -32,7 +32,7 @@ class Graph:
     def _constant(self, value: ArrayLike) -> str:
         array = np.asarray(value)
         tensor = numpy_helper.from_array(array.astype("f4") if array.dtype.kind == "f" else array)
-        # Each is stored once, which halves the time that the model takes to load.
+        # Each is stored once, since a model with many constants is slow to load.
         tensor = self._constants.setdefault(tensor.SerializeToString(), tensor)
         tensor.name = tensor.name or f"constant {len(self._constants)}"
         return tensor.name
