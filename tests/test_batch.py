@@ -21,6 +21,7 @@ from cacscore.cohort.tables import refresh_tables_above
 from cacscore.job import Job
 from cacscore.outcomes import fingerprint
 from cacscore.review.session import Session
+from cacscore.writers.folder import read_job
 from tests.support.data import cli, read, refused, save_scan, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import make_heart
@@ -442,3 +443,16 @@ def test_a_review_through_a_link_reaches_the_tables(tmp_path, heart_file):
     Session(link).save("Tester")
     refresh_tables_above(link)
     assert "reviewed" in rows_of(tmp_path / "out")[0].values()
+
+
+def test_a_row_that_names_one_dicom_file_reads_only_its_patients_files(tmp_path):
+    scans = {"a": make_heart()[0], "b": make_heart(calcium=False)[0]}
+    for name, scan in scans.items():
+        save(slices_of(scan, PatientID=name), tmp_path / "flat", name + "{}.dcm")
+    (tmp_path / "list.csv").write_text("path\nflat/a3.dcm\nflat/b0.dcm\nflat/c.dcm\n")
+    table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1, outputs="json")
+    assert table.status.tolist() == ["scored", "scored", "refused"]
+    alone = cacscore.score(tmp_path / "flat" / "a3.dcm").total.agatston
+    assert table.agatston[:2].tolist() == [pytest.approx(alone, abs=1e-3), 0]
+    files = read_job(tmp_path / "out" / table.folder[0]).files
+    assert sorted(files) == sorted(Path(each.name) for each in tmp_path.glob("flat/a*"))

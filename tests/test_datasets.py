@@ -240,6 +240,7 @@ def test_a_closed_folder_is_not_passed_over(indexed, tmp_path, monkeypatch):
     ("options", "status", "named"),
     [
         (["--hold-out", "case-0,case-1,case-2"], 2, "leaves no case"),
+        (["--from-scratch", "--start", MODELS / "calcium.onnx"], 2, "not both"),
         (["--method", "shahzad", "--mask-labels", ONLY_LAD], 3, "do not cover the LCX and RCA"),
     ],
 )

@@ -194,3 +194,13 @@ def test_wide_letters_stay_within_the_summary_picture():
     from cacscore.report.capture import notice_picture
 
     assert not np.asarray(notice_picture("Title", ["WM" * 32]))[:, -30:].any()
+
+
+def test_the_summary_picture_draws_accented_letters():
+    from cacscore.report.capture import notice_picture
+
+    plain, accented, other = (
+        np.asarray(notice_picture("Title", [name])) for name in ("Muller", "Müller", "Möller")
+    )
+    assert 0 < (plain != accented).sum() < (plain != other).sum()
+    assert (plain != accented).any(axis=(0, 2)).sum() < 12

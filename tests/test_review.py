@@ -550,3 +550,15 @@ def test_the_next_doubtful_lesion_follows_the_one_that_was_dealt_with(
                 review.press(key)
             current = review.page.locator("#lesions [aria-current=true]")
             expect(current).to_contain_text(f"{lesion.id}. ")
+
+
+def test_the_list_of_scans_follows_edits_and_saves(out):
+    from cacscore.review.listing import line_of
+
+    before, session = line_of(out), Session(out)
+    assert line_of(out) is before
+    session.edit(np.argwhere(session.scored.labels.values == Label.LAD), 0, None, "A")
+    assert (line_of(out).name, line_of(out).unsaved) == (before.name, True)
+    session.save("A")
+    assert line_of(out).name.endswith("reviewed")
+    assert not line_of(out).unsaved

@@ -23,7 +23,7 @@ JOB_NAME = ".job.json"
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """With `files`, only those files below `path` are read. `remarks` join the warnings."""
+    """With `files`, only those below or beside `path` are read. `remarks` join the warnings."""
 
     path: Path
     files: tuple[Path, ...] | None = None

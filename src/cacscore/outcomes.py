@@ -38,7 +38,7 @@ class Outcome:
 def fingerprint(job: Job, models_hash: str) -> str:
     """By the names, sizes and times of files, since reading them again costs as much as scoring."""
     digest = hashlib.sha256(encode_job(job) + models_hash.encode())
-    for path in _input_files(job):
+    for path in files_behind(job.path, job.files):
         try:
             status = path.stat()
             digest.update(
@@ -47,12 +47,6 @@ def fingerprint(job: Job, models_hash: str) -> str:
         except OSError:
             digest.update(b"unreadable")
     return digest.hexdigest()
-
-
-def _input_files(job: Job) -> list[Path]:
-    return (
-        [job.path / name for name in job.files] if job.files is not None else files_behind(job.path)
-    )
 
 
 def read_outcome(folder: Path) -> Outcome | None:

@@ -25,6 +25,7 @@ from cacscore.readers.dicom.identity import STUDY_FACTS
 from cacscore.readers.dicom.load import unusable
 from cacscore.readers.dicom.series import Series, find_series
 from cacscore.readers.image_files import is_image_file
+from cacscore.readers.inputs import files_behind
 from cacscore.writers.folder import STALE_PREFIX
 from cacscore.writers.outputs import MASK_NAME
 
@@ -67,6 +68,38 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
     entries += _study_entries(root, dict(_divided_by_facts(root, studies)), template)
     _name_folders_left_out(without_scans, entries)
     return sorted(entries, key=lambda entry: entry.name)
+
+
+def with_own_files(entries: list[Entry]) -> list[Entry]:
+    """Narrows DICOM files that share a folder to their patient's, so each is not read by all."""
+    # The names of series depend on what is read with them.
+    paths = {each.job.path for each in entries} - {
+        each.job.path for each in entries if each.refusal or each.job.settings.series
+    }
+    single = filter(_is_one_dicom_file, paths)
+    own: dict[Path, tuple[Path, ...]] = {}
+    for named in group_by(single, lambda path: path.parent):
+        if named[1:]:
+            own |= _files_of_same_patient(named[0])
+    return [
+        replace(entry, job=replace(entry.job, files=own.get(entry.job.path))) for entry in entries
+    ]
+
+
+def _is_one_dicom_file(path: Path) -> bool:
+    is_file = os.path.isfile(path)  # noqa: PTH113 (pathlib raises on a closed folder)
+    return is_file and not (_is_an_input(path) or is_dicomdir(path))
+
+
+def _files_of_same_patient(path: Path) -> dict[Path, tuple[Path, ...]]:
+    """For each DICOM file beside this one. No series spans two patient IDs."""
+    patients: dict[object, set[Path]] = defaultdict(set)
+    for identity, files in _studies_in(path.parent, files_behind(path), []).items():
+        patients[identity[0]] |= set(files)
+    names = [
+        (paths, tuple(sorted(Path(each.name) for each in paths))) for paths in patients.values()
+    ]
+    return {path: own for paths, own in names for path in paths}
 
 
 def _is_an_input(path: Path) -> bool:

@@ -95,6 +95,8 @@ def _models_hash(template: Job) -> str:
 
 
 def _entries(template: Job, out: Path) -> list[Entry]:
+    from cacscore.cohort.discovery import discover, with_own_files
+
     source = template.path
     if not source.exists():
         raise RefusedError(
@@ -107,9 +109,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
     if not source.is_dir():
         from cacscore.cohort.manifest import read_manifest
 
-        return read_manifest(source, template)
-    from cacscore.cohort.discovery import discover
-
+        return with_own_files(read_manifest(source, template))
     if entries := discover(source, template, out):
         return entries
     raise RefusedError(

@@ -56,9 +56,9 @@ def read_image_scan(path: Path) -> Scan:
     )
 
 
-def files_behind(path: Path) -> list[Path]:
+def files_behind(path: Path, chosen: Sequence[Path] | None = None) -> list[Path]:
     """Every file that reading a path may touch, to tell later whether any has changed."""
-    from cacscore.readers.dicom.files import is_zip, open_files
+    from cacscore.readers.dicom.files import folder_of, is_zip, open_files
 
     with suppress(RefusedError, OSError):
         if path.suffix.lower() in (".mhd", ".nhdr"):
@@ -70,6 +70,7 @@ def files_behind(path: Path) -> list[Path]:
         if is_image_file(path):
             return [path, *equalised_copies(path)]
         if path.exists() and not is_zip(path):
-            with open_files(path) as files:
-                return [(path if path.is_dir() else path.parent) / file.name for file in files]
+            with open_files(path, chosen) as files:
+                folder = folder_of(path)
+                return [folder / file.name for file in files]
     return [path]

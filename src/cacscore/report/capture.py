@@ -2,16 +2,24 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from cacscore import wording
 from cacscore.report.colours import COLOUR_OF_KEY
 from cacscore.report.content import ReportContent
-from cacscore.report.pictures import font
+from cacscore.report.pdf import latin
 
 _WIDTH, _MAX_HEIGHT, _MARGIN = 1024, 4096, 36
 _AMBER = "#F0C050"
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own has no accented letters. This one is a tenth wider."""
+    return ImageFont.truetype(str(files("reportlab") / "fonts" / "Vera.ttf"), 0.9 * size)
 
 
 class _Sheet:
@@ -20,13 +28,13 @@ class _Sheet:
         self.draw, self.y = ImageDraw.Draw(self.picture), _MARGIN
 
     def write(self, text: str, size: int = 21, colour: str = "white", gap: int = 6) -> None:
-        text = text.encode("ascii", "backslashreplace").decode()
+        text = latin(text)
         for letters in range(1900 // size, 0, -4):  # Capitals and digits are wider than prose.
             lines = textwrap.wrap(text, letters)
-            if all(font(size).getlength(line) < _WIDTH - 2 * _MARGIN for line in lines):
+            if all(_font(size).getlength(line) < _WIDTH - 2 * _MARGIN for line in lines):
                 break
         for line in lines:
-            self.draw.text((_MARGIN, self.y), line, colour, font(size))
+            self.draw.text((_MARGIN, self.y), line, colour, _font(size))
             self.y += round(size * 1.3)
         self.y += gap
 
@@ -34,10 +42,10 @@ class _Sheet:
         if key in COLOUR_OF_KEY:
             self.draw.circle((_MARGIN + 8, self.y + 13), 8, COLOUR_OF_KEY[key])
         self.draw.text(
-            (_MARGIN + 26, self.y), name, "white", font(21), stroke_width=0.6 * (key == "total")
+            (_MARGIN + 26, self.y), name, "white", _font(21), stroke_width=0.6 * (key == "total")
         )
         for column, cell in enumerate(cells):
-            self.draw.text((540 + 148 * column, self.y), cell, "white", font(21), anchor="ra")
+            self.draw.text((540 + 148 * column, self.y), cell, "white", _font(21), anchor="ra")
         self.y += 30
 
     def finished(self) -> Image.Image:

@@ -24,7 +24,7 @@ def what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple
         )
     if job.mask:
         # The folder's own mask has been set aside by now, and is the review's anyway.
-        differs = job.mask.exists() and not _mask_has_hash(job, scored, then.mask_hash)
+        differs = job.mask.exists() and not mask_has_hash(job, scored, then.mask_hash)
     else:
         named = job.model and load_method(job.settings.method, job.model).model_sha256
         differs = job.settings.method != then.settings.method or named not in (
@@ -38,7 +38,7 @@ def what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple
     return tuple(remark for remark, holds in remarks.items() if holds)
 
 
-def _mask_has_hash(job: Job, scored: Scored, stored: str | None) -> bool:
+def mask_has_hash(job: Job, scored: Scored, stored: str | None) -> bool:
     """A stored hash may be of the mask with the hardware found beside it, or of the mask alone."""
     assert job.mask
     return (

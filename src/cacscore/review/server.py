@@ -19,17 +19,14 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cacscore import wording
 from cacscore.cohort.tables import refresh_tables_above
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.labels import HardwareKind
-from cacscore.review.record import RECORD_NAME, read_record
-from cacscore.review.results import doubt_rank, result_folders
+from cacscore.review.listing import line_of
+from cacscore.review.results import result_folders
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
 from cacscore.review.view import describe, describe_selection
-from cacscore.writers.outputs import RESULT_NAME
-from cacscore.writers.result_json import read_result
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 2**17
@@ -76,23 +73,10 @@ class Reviews:
 
     async def scans(self, _: Request) -> Response:
         self._folders += sorted(set(result_folders(self._out)) - set(self._folders))
-        ranked = []
-        for number, folder in enumerate(self._folders):
-            try:
-                result, record = read_result(folder / RESULT_NAME), read_record(folder)
-            except RefusedError:
-                if (folder / RECORD_NAME).exists():  # Opening it finishes an interrupted save.
-                    ranked.append(((False, -2.0, 0), number, f"{folder.name}: unfinished", False))
-                continue
-            doubts = len(result.review.doubtful_lesions) + len(result.review.possible_lesions)
-            state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
-            facts = [wording.number(result.total.agatston), *wording.qualifiers(result), state]
-            name = f"{result.scan.patient_id or folder.name} {result.scan.date or ''}"
-            unsaved = bool(record and record.unsaved)
-            ranked.append((doubt_rank(result), number, f"{name}: {', '.join(facts)}", unsaved))
+        lines = {n: line for n, line in enumerate(map(line_of, self._folders)) if line}
         scans = [
-            {"id": number, "name": name, "unsaved": unsaved}
-            for _, number, name, unsaved in sorted(ranked)
+            {"id": number, "name": line.name, "unsaved": line.unsaved}
+            for number, line in sorted(lines.items(), key=lambda item: item[1].rank)
         ] or [{"id": 0, "name": ""}]
         return _json({"reviewer": self._reviewer, "scans": scans})
 

@@ -18,6 +18,7 @@ from cacscore.pipeline import finish_interrupted_save, score_examination
 from cacscore.readers.masks import read_mask
 from cacscore.result import Result
 from cacscore.review.edits import Edit, in_force, to_runs
+from cacscore.review.overruling import mask_has_hash
 from cacscore.review.record import Record, read_record
 from cacscore.scored import Scored
 from cacscore.scoring.regions import volume_regions
@@ -146,7 +147,7 @@ class Session:
             if not job.mask:
                 raise UsageError(f"{mask} is missing or has been edited. {_SCORE_AGAIN}")
         scored = score_examination(self._examination, job)
-        if result and result.provenance.mask_hash != scored.result.provenance.mask_hash:
+        if result and job.mask and not mask_has_hash(job, scored, result.provenance.mask_hash):
             raise UsageError(f"{job.mask} has changed since it was scored. {_SCORE_AGAIN}")
         return scored
 

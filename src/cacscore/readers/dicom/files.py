@@ -26,7 +26,8 @@ def open_files(path: Path, chosen: Sequence[Path] | None = None) -> Iterator[lis
     """Every file in a zip or below a folder. A single file stands for the folder that holds it."""
     if chosen is not None:
         limits.check_file_count(len(chosen))
-        yield [file_at(path, name) for name in chosen]
+        folder = folder_of(path)
+        yield [file_at(folder, name) for name in chosen]
     elif is_zip(path):
         with refusing_damage(path.name):
             archive = zipfile.ZipFile(path)
@@ -36,6 +37,11 @@ def open_files(path: Path, chosen: Sequence[Path] | None = None) -> Iterator[lis
         yield _files_below(path, recursive=True)
     else:
         yield _files_below(path.parent, recursive=is_dicomdir(path))
+
+
+def folder_of(path: Path) -> Path:
+    """That to which the names of an input's files are relative."""
+    return path.parent if path.is_file() else path
 
 
 def is_zip(path: Path) -> bool:
