@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cacscore
+from cacscore.hardware.metal import METAL_HU
 from cacscore.labels import HardwareKind, Label, is_coronary
 from cacscore.simulation.acquisition import in_slices_of
 from cacscore.simulation.calcium import plaque
@@ -183,3 +184,15 @@ def test_a_lead_that_may_have_swallowed_plaque_makes_the_score_incomplete(tmp_pa
     dense = plaque(rng, artery[18:32], Label.LCX, radius_mm=2, density_hu=900)
     lead = metal_tube(rng, beside, diameter_mm=2, mean_hu=9000)
     assert score_with([dense, lead], tmp_path).incomplete
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_several_clips_make_the_score_incomplete_and_one_is_a_doubt(tmp_path, rng, count):
+    clips = [
+        metal_tube(rng, RCA[start] + np.outer(range(4), (1, 0, 0)), diameter_mm=1, mean_hu=14500)
+        for start in range(45, 45 + 14 * count, 14)
+    ]
+    result = score_with(clips, tmp_path)
+    assert make_heart(clips)[0].hu.max() < METAL_HU
+    assert bool(result.incomplete) == (count > 1)
+    assert any("possible hardware" in each.doubts for each in result.lesions) == (count == 1)

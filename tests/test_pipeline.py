@@ -302,9 +302,12 @@ def test_a_series_that_itk_converted_across_a_gap_is_refused(tmp_path, heart_sca
     assert "missing" in cacscore.score(tmp_path / name, allow="missing-slices").incomplete[0]
 
 
-def test_both_files_that_dcm2niix_writes_for_uneven_slices_are_refused(tmp_path, heart_scan):
+@pytest.mark.parametrize(
+    "names", [("a.b.nii.gz", "a.b_Eq_1.nii.gz"), ("b_Tilt_1.nii.gz", "b_Tilt_Eq_1.nii")]
+)
+def test_both_files_that_dcm2niix_writes_for_uneven_slices_are_refused(tmp_path, heart_scan, names):
     plain, equalised, other = (
-        save_scan(heart_scan[0], tmp_path / f"{name}.nii.gz") for name in ("a.b", "a.b_Eq_1", "a")
+        save_scan(heart_scan[0], tmp_path / name) for name in (*names, "a.nii.gz")
     )
     for path in (plain, equalised):
         with refused("missing-slices", "dcm2niix"):

@@ -19,6 +19,7 @@ from cacscore.methods.network import method
 from cacscore.review.edits import Edit, apply_edits, to_runs
 from cacscore.review.selection import Selection, selected_voxels
 from cacscore.review.session import Session
+from cacscore.scoring import convention
 from cacscore.settings import Settings
 from tests.support.browser import chromium, reviewing
 from tests.support.data import as_scan, axial_grid, read, refused, save_array, save_scan
@@ -377,11 +378,22 @@ def test_a_review_opens_though_its_scan_would_now_be_passed_over_or_refused(
 
 
 def test_a_review_opens_though_its_threshold_would_now_be_lower(tmp_path, heart_scan):
-    for description in ("", "VMI 70 keV"):
-        save(slices_of(heart_scan[0], KVP=100, SeriesDescription=description), tmp_path / "scan")
+    for kvp in (100, 120):
+        save(slices_of(heart_scan[0], KVP=kvp), tmp_path / "scan")
         result = cacscore.score(tmp_path / "scan", tmp_path / "out")
         Session(tmp_path / "out").save("Tester")
     assert result.warnings[-1] == "The review saw only lesions that reach 145 HU."
+
+
+def test_a_signed_score_does_not_move_with_the_rules(tmp_path, heart_file, monkeypatch):
+    signed = cacscore.score(heart_file, tmp_path, kvp=100)
+    Session(tmp_path).save("Tester")
+    monkeypatch.setitem(convention._BOUNDS_HU_BY_KVP, 100, (160, 250, 350, 450))
+    later = cacscore.score(heart_file, tmp_path, kvp=100, age=60)
+    assert later.total == later.review.automatic_total == signed.total
+    assert Session(tmp_path).scored.result.total == signed.total
+    assert "keeps a threshold" in later.warnings[-1]
+    assert cacscore.score(heart_file, kvp=100).total != signed.total
 
 
 @pytest.mark.parametrize("options", [{"threshold_hu": 200}, {"kvp": 100}])
@@ -503,6 +515,23 @@ def test_keys_pressed_while_a_scan_opens_do_nothing(browser, out):
         review.click(LAD)
         expect(review.page.locator("#message")).to_contain_text("LAD selected")
         expect(review.page.locator("#status")).to_contain_text("not reviewed")
+
+
+def test_keys_meant_for_the_list_or_for_a_scan_that_fails_to_open_change_nothing(browser, out):
+    for name in "ab":
+        shutil.copytree(out, out.parent / "both" / name)
+    with reviewing(browser, out.parent / "both") as review:
+        review.click(RCA)
+        expect(review.page.locator("#message")).to_contain_text("selected")
+        review.page.focus("#scans")
+        review.press("0")
+        held = hold_back(review.page, "**/scans/1")
+        with review.page.expect_request("**/scans/1"):
+            review.page.select_option("#scans", "1")
+        review.press("Control+s")
+        held[0].fulfill(status=400, body="It has moved")
+        expect(review.page.locator("#message")).to_contain_text("It has moved (Not saved.)")
+    assert not list(out.parent.glob("both/*/review.json"))
 
 
 def test_a_save_does_not_follow_an_edit_that_was_refused(browser, out):

@@ -152,6 +152,11 @@ def test_a_standard_scan_gets_everything(heart_result):
             "ten_year_risk_percent",
             "smoker not given",
         ),
+        (
+            {"risk_factors": replace(FACTORS, cholesterol_mg_dl=55, hdl_mg_dl=190)},
+            "ten_year_risk_percent",
+            "HDL is not below the total cholesterol",
+        ),
     ],
 )
 def test_what_cannot_be_said_says_why(heart_result, unknown, figure, reason):
@@ -204,8 +209,8 @@ def test_cholesterol_in_the_wrong_unit():
 
 
 def visits(result, before, after, **later):
-    first = changed(result, before, scan={"patient_id": "1", "date": "2020-01-01"})
-    return first, changed(result, after, scan={"patient_id": "1", "date": "2024-01-01"} | later)
+    first = changed(result, before, scan={"patient_id": "1", "date": "2020-03-04"})
+    return first, changed(result, after, scan={"patient_id": "1", "date": "2024-03-04"} | later)
 
 
 @pytest.mark.parametrize(
@@ -272,6 +277,12 @@ def test_compare_looks_beyond_a_dummy_id(heart_result):
         )
     for placeholder in ("1900-01-01", "2000-01-01", "9999-12-31"):
         assert cacscore.compare(visit(placeholder, 55), first).years is None
+
+
+def test_dates_that_keep_only_the_year_are_named(heart_result):
+    pair = [changed(heart_result, scan={"date": f"{year}-01-01"}) for year in (2019, 2020)]
+    assert "only the years" in cacscore.compare(*pair).warnings[-1]
+    assert "only the years" not in " ".join(cacscore.compare(*pair, years=1.6).warnings)
 
 
 def test_years_that_contradict_the_dates_are_named(heart_result):

@@ -10,7 +10,7 @@ from cacscore.anatomy.locator import locate_heart
 from cacscore.labels import Label
 from cacscore.scoring.convention import Convention
 from cacscore.scoring.regions import slice_regions
-from cacscore.simulation import acquisition, sites
+from cacscore.simulation import acquisition, hardware, sites
 from cacscore.simulation.specimen import Specimen
 from tests.support.data import axial_grid
 from tests.support.hearts import template
@@ -79,9 +79,11 @@ def places(heart_scan):
     [
         (sites.speck, 0, 3.5),
         (sites.heavy_disease, 0, 5.5),
-        (sites.stent, 0, 2.5),
+        (hardware.stent, 0, 2.5),
         (sites.on_the_pericardium, 7, 99),
         (sites.in_a_node, 5, 150),
+        (sites.in_a_side_branch, 7, 60),
+        (hardware.catheter, 3, 150),
     ],
 )
 @given(seed=st.integers(0, 999))

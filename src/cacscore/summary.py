@@ -1,6 +1,7 @@
 """Measures labels and puts the figures together with all that qualifies them."""
 
 from dataclasses import asdict, replace
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from cacscore.protocol import judge_protocol
 from cacscore.result import Geometry, Provenance, Result, Review, Risk, ScanFacts, VesselScore
 from cacscore.result_warnings import warnings_of
 from cacscore.risk.interpret import interpret
+from cacscore.scan import Acquisition
 from cacscore.scoring.convention import (
     Convention,
     convention_for,
@@ -39,11 +41,15 @@ _WHY_INCOMPLETE = {
 
 
 def summarise(
-    examination: Examination, labels: Labels, settings: Settings, model_hash: str | None
+    examination: Examination,
+    labels: Labels,
+    settings: Settings,
+    model_hash: str | None,
+    convention: Convention | None = None,
 ) -> Result:
     """`model_hash` is None where the labels are the user's own."""
     scan = examination.scan
-    convention = convention_for(scan.acquisition, settings)
+    convention = convention or convention_for(scan.acquisition, settings)
     lesions = measure(scan.hu, labels, scan.grid, convention)
     standard = Convention()
     plain = replace(
@@ -51,7 +57,7 @@ def summarise(
     )
     facts = _scan_facts(examination, settings)
     overridden = labels.overridden | examination.gate.overridden
-    header_factor = scan.acquisition.mass_factor
+    factor_source = _mass_factor_source(convention, settings, scan.acquisition)
     result = Result(
         schema=1,
         total=total(lesions),
@@ -61,7 +67,7 @@ def summarise(
         or convention.drops_small_lesions,
         incomplete=_why_incomplete(examination, labels, labelled_by_user=model_hash is None),
         overridden=overridden,
-        mass_calibrated=bool(settings.mass_factor or header_factor),
+        mass_calibrated=factor_source != "default",
         vessels=_vessel_scores(lesions, labels),
         unassigned=unassigned
         if (unassigned := total(lesions, [Label.CORONARY])).lesion_count
@@ -92,11 +98,7 @@ def summarise(
             mask_hash=None if model_hash else labels.sha256,
             settings=settings,
             convention=convention,
-            mass_factor_source="user"
-            if settings.mass_factor
-            else "header"
-            if header_factor
-            else "default",
+            mass_factor_source=factor_source,
         ),
     )
     warnings = (*examination.contradictions, *warnings_of(result))
@@ -134,6 +136,14 @@ def _vessel_scores(lesions: list[Lesion], labels: Labels) -> dict[str, VesselSco
     return {
         label.key: vessel_score(own) if label in known else None for label, own in parts.items()
     }
+
+
+def _mass_factor_source(
+    convention: Convention, settings: Settings, acquisition: Acquisition
+) -> Literal["user", "header", "default"]:
+    if settings.mass_factor:
+        return "user"
+    return "header" if convention.mass_factor == acquisition.mass_factor else "default"
 
 
 def _why_incomplete(

@@ -156,6 +156,14 @@ def test_repeated_slices(case, taken):
         check(scan, hu)
 
 
+def test_repeats_at_uneven_steps_are_no_resampling(case):
+    hu = case[0].hu.copy()
+    places = (len(hu) * np.array([0.15, 0.25, 0.5, 0.6, 0.85])).astype(int)
+    hu[places] = hu[places - 1]
+    with refused("missing-slices", "repeated"):
+        check(case[0], hu)
+
+
 @pytest.mark.parametrize("step", [0.92, 0.83, 0.7])
 def test_resampling_to_the_nearest_slice_is_no_damage(case, step):
     hu = case[0].hu[np.arange(0.3, len(case[0].hu), step).astype(int)]

@@ -101,6 +101,13 @@ def test_impossible_headers_are_refused(tmp_path, fields, cause):
         read(tmp_path / "a.nii")
 
 
+def test_a_few_bytes_cannot_claim_gigabytes(tmp_path):
+    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 512 512 4096\nendian: little\n"
+    (tmp_path / "a.nrrd").write_text(header + "encoding: raw\n\nvoxels")
+    with refused("corrupt", "too short"):
+        read(tmp_path / "a.nrrd")
+
+
 def test_voxel_sizes_that_contradict_each_other(tmp_path):
     image = nibabel.Nifti1Image(np.zeros((8, 8, 8), np.int16), None)
     image.header.set_zooms((0.7, 0.7, 3))

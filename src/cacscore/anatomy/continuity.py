@@ -32,9 +32,9 @@ def check_repeats(scan: Scan, heart: Heart) -> RefusedError | None:
 
 
 def _are_resampled(repeats: list[int], count: int) -> bool:
-    """Resampling to the nearest slice repeats some all along the scan, and keeps the volumes."""
-    longest_gap = np.diff([0, *repeats, count]).max()
-    return bool(len(repeats) > 2 and longest_gap < 1.25 * count / len(repeats) + 3)
+    """Resampling to the nearest slice repeats some at even steps, and keeps the volumes."""
+    steps, longer_end = np.diff(repeats), max(repeats[0], count - repeats[-1])
+    return bool(len(repeats) > 2 and np.ptp(steps) <= 1 and longer_end <= steps.max() + 2)
 
 
 def has_jump(scan: Scan, heart: Heart) -> bool:

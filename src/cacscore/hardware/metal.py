@@ -1,7 +1,8 @@
-"""Finds leads, prosthetic valves and sternal wires by their density and shape."""
+"""Finds leads, clips, prosthetic valves and sternal wires by their density and shape."""
 
 import numpy as np
 
+from cacscore.anatomy.edges import RINGS_ABOVE_HU
 from cacscore.anatomy.heart import Heart
 from cacscore.grid import Array
 from cacscore.hardware.findings import Finding
@@ -17,6 +18,8 @@ from cacscore.scoring.regions import volume_regions
 METAL_HU = 2200
 _METAL_ALL_ALONG_HU = 1700
 _DENSE_HU = 400
+# Thick slices dim a clip. No lesion of the training hearts is both this small and this bright.
+_CLIP_HU, _MAX_CLIP_MM3, _MIN_CLIPS = 1300, 60, 3
 _MIN_LEAD_MM, _MIN_BLURRED_LEAD_MM = 30, 45
 _MAX_LEAD_SECTION_MM2 = 45
 _EVEN_WITHIN = 1.7
@@ -36,7 +39,7 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
     inside, deep, on_arteries = map(regions.mean, heart.contains(masks, regions.voxels, scan.grid))
     # Bone beside the heart is neither in it nor metal.
     wanted = (inside > 0.5) & (deep > 0) | (regions.mean(regions.read(values) > 0) > 0.5)
-    findings = []
+    findings, clips, gain = [], [], _metal_gain(search)
     for region, rows in enumerate(regions.members()):
         if not wanted[region]:
             continue
@@ -49,7 +52,9 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
             np.mean((own > 0) & ~is_coronary(own)) > 0.5 and shape.length_mm < _MAX_ANNULUS_MM
         )
         in_chambers = deep[region] > 0.5 and on_arteries[region] <= 0.5 and not on_valve_or_wall
-        if finding := _judge(voxels, shape, _metal_gain(search), coronary, in_chambers):
+        if _is_like_a_clip(shape, search):
+            clips.append(voxels)
+        elif finding := _judge(voxels, shape, gain, coronary, in_chambers):
             # Any lead to the right ventricle crosses the groove of the RCA.
             on_left = is_coronary(own) & (own != Label.RCA)
             on_artery = on_left & heart.contains(masks[2], voxels, scan.grid)
@@ -58,7 +63,16 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
                 # Plaque may have fused with it, and then the score lacks that plaque.
                 finding = Finding(HardwareKind.UNSPECIFIED, voxels)
             findings.append(finding)
-    return findings
+    certain = len(clips) >= _MIN_CLIPS
+    return findings + [Finding(HardwareKind.UNSPECIFIED, each, certain) for each in clips]
+
+
+def _is_like_a_clip(shape: Shape, search: Search) -> bool:
+    """A sharp kernel makes small calcium as bright, and then only a metal's peak tells."""
+    is_sharp = search.scan.acquisition.sharp_kernel or search.overshoot_hu > RINGS_ABOVE_HU
+    least_hu = (METAL_HU if is_sharp else _CLIP_HU) * _metal_gain(search)
+    is_small = shape.volume_mm3 < _MAX_CLIP_MM3 and shape.length_mm < _VALVE_RING_MM[0]
+    return bool(is_small and shape.peak_profile_hu.max() >= least_hu)
 
 
 def _judge(

@@ -1,6 +1,7 @@
 """NIfTI, MetaImage and NRRD files, as an array in the file's own axis order and its grid."""
 
 import logging
+import math
 import os
 import tempfile
 import threading
@@ -29,10 +30,12 @@ ITK_READERS = {
     ".nrrd": "NrrdImageIO",
     ".nhdr": "NrrdImageIO",
 }
+DETACHED_HEADERS = (".mhd", ".nhdr")
 # NIfTI is RAS and we are LPS. The matrix is its own inverse.
 SWAP_RAS_AND_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
-_SLICES_PER_READ = 16
+_VOXELS_PER_READ = 16 * 512 * 512
+_MOST_DEFLATED = 1032  # zlib's highest ratio.
 _STDERR_LOCK = threading.Lock()  # Two threads would each restore the stream of the other.
 
 Convert = Callable[[Array], Array]
@@ -160,8 +163,9 @@ def _itk_complaints_as_errors() -> Iterator[None]:
 
 def _converted(stored: Array, convert: Convert) -> Array:
     values = np.empty(stored.shape, np.int16, order="F")
-    for start in range(0, stored.shape[2], _SLICES_PER_READ):
-        part = np.s_[:, :, start : start + _SLICES_PER_READ]
+    step = max(_VOXELS_PER_READ // math.prod(stored.shape[:2]), 1)
+    for start in range(0, stored.shape[2], step):
+        part = np.s_[:, :, start : start + step]
         values[part] = convert(stored[part])
     return values
 
@@ -173,3 +177,6 @@ def _check_layout(path: Path, shape: tuple[int, ...], *, scalar: bool) -> None:
             Cause.NOT_CT, f"holds {content}", "Give one three-dimensional CT volume", file=path.name
         )
     limits.check_shape(shape)
+    holds_voxels = path.suffix.lower() not in DETACHED_HEADERS
+    if holds_voxels and math.prod(shape) > _MOST_DEFLATED * path.stat().st_size:
+        raise ValueError("it is too short for the voxels that its header claims")

@@ -12,6 +12,7 @@ from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.geometry import check_geometry
 from cacscore.readers.image_files import (
+    DETACHED_HEADERS,
     check_nifti_voxel_sizes,
     is_image_file,
     is_nifti,
@@ -61,7 +62,7 @@ def files_behind(path: Path, chosen: Sequence[Path] | None = None) -> list[Path]
     from cacscore.readers.dicom.files import folder_of, is_zip, open_files
 
     with suppress(RefusedError, OSError):
-        if path.suffix.lower() in (".mhd", ".nhdr"):
+        if path.suffix.lower() in DETACHED_HEADERS:
             named = _DATA_FILE.search(path.read_bytes())
             voxels = path.parent / os.fsdecode(named[1].strip() if named else b"")
             if voxels.is_file() or voxels.name.upper() == "LOCAL":

@@ -5,10 +5,11 @@ The file's grid is regular all the same, so nothing else shows that a slice is m
 
 import os
 import re
+from itertools import product
 from pathlib import Path
 
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.image_files import is_nifti, itk_reader
+from cacscore.readers.image_files import NIFTI_SUFFIXES, is_nifti, itk_reader
 
 # ITK's series reader notes the largest departure in mm, however small.
 _ITK_KEY = "ITK_non_uniform_sampling_deviation"
@@ -18,7 +19,7 @@ _EQUALISED_ENDINGS = ("_Eq_1", "_Tilt_Eq_1")
 
 
 def evidence_of_uneven_slices(path: Path, increment_mm: float) -> str | None:
-    if re.search(r"_Eq_\d+\.", path.name) or equalised_copies(path):
+    if re.search(r"_Eq_\d+[a-z]?[._]", path.name) or equalised_copies(path):
         return "dcm2niix wrote an _Eq file"
     if not is_nifti(path):
         with refusing_damage(path.name), itk_reader(path) as reader:
@@ -30,6 +31,7 @@ def evidence_of_uneven_slices(path: Path, increment_mm: float) -> str | None:
 
 def equalised_copies(path: Path) -> list[Path]:
     name = Path(path.name.removesuffix(".gz")).stem
-    names = [path.name.replace(name, name + ending, 1) for ending in _EQUALISED_ENDINGS]
+    suffixes = NIFTI_SUFFIXES if is_nifti(path) else [path.name.removeprefix(name)]
+    names = map("".join, product([name.removesuffix("_Tilt_1")], _EQUALISED_ENDINGS, suffixes))
     # Path.is_file raises where the ending makes a name too long.
     return [each for each in map(path.with_name, names) if os.path.isfile(each)]  # noqa: PTH113

@@ -7,12 +7,13 @@ from cacscore.methods.registry import load_method
 from cacscore.readers.masks import read_mask
 from cacscore.review.record import Record
 from cacscore.scored import Scored
+from cacscore.scoring.convention import convention_for
 
 
 def what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple[str, ...]:
     then, now = record.automatic.provenance, scored.result.provenance.convention
     lowered = now.threshold_hu < then.convention.threshold_hu
-    # Unchanged options give a lower threshold only where a header or our rules have changed.
+    # Unchanged options give a lower threshold only where the header has changed.
     asked = any(
         getattr(job.settings, name) != getattr(then.settings, name)
         for name in ("threshold_hu", "kvp")
@@ -34,6 +35,9 @@ def what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple
     remarks = {
         "The saved review stands, so the given method or mask was not applied.": differs,
         f"The review saw only lesions that reach {then.convention.threshold_hu:g} HU.": lowered,
+        "The review keeps a threshold or mass factor that a new run would not choose.": (
+            now != convention_for(scored.scan.acquisition, job.settings)
+        ),
     }
     return tuple(remark for remark, holds in remarks.items() if holds)
 

@@ -15,7 +15,9 @@ from cacscore.mask_note import MaskNote
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result, Review
 from cacscore.review.edits import Edit, Runs, apply_edits, from_runs, in_force, to_runs
+from cacscore.scan import Acquisition
 from cacscore.scored import Scored
+from cacscore.scoring.convention import Convention, convention_for
 from cacscore.scoring.measure import measure, total
 from cacscore.settings import Settings
 from cacscore.summary import summarise
@@ -85,12 +87,12 @@ class Record:
         if self.saved:  # Saving vouches for every lesion, so no doubt is left.
             labels = replace(labels, doubts=(), confidences=(), possible=())
         settings = replace(settings, method=provenance.settings.method)
-        result = summarise(examination, labels, settings, provenance.model_hash)
+        convention = self._convention(examination.scan.acquisition, settings)
+        result = summarise(examination, labels, settings, provenance.model_hash, convention)
         if not log or log[-1].action != "save":
             return Scored(examination, labels, result)
         # Under other options, the stored total would credit their effect to the reviewer.
-        scan, convention = examination.scan, result.provenance.convention
-        automatic_total = self.automatic.total
+        scan, automatic_total = examination.scan, self.automatic.total
         if convention != provenance.convention:
             unedited = self.labels(scan.grid, ())
             automatic_total = total(measure(scan.hu, unedited, scan.grid, convention))
@@ -102,6 +104,13 @@ class Record:
             automatic_total=automatic_total,
         )
         return Scored(examination, labels, replace(result, review=review))
+
+    def _convention(self, acquisition: Acquisition, settings: Settings) -> Convention:
+        """A signed score moves only with its options or its voltage, and never with our rules."""
+        then, now = self.automatic.provenance, convention_for(acquisition, settings)
+        same_options = now == convention_for(acquisition, then.settings)
+        same_voltage = acquisition.kvp == self.automatic.scan.protocol.kvp
+        return then.convention if self.saved and same_options and same_voltage else now
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / RECORD_NAME, msgspec.json.encode(self))

@@ -80,6 +80,8 @@ def _with_ranks(risk: Risk, result: Result) -> Risk:
     if lacking:
         named = "risk factors" if len(lacking) > 3 else ", ".join(lacking).replace("_", " ")
         return _withhold(risk, f"{named} not given", "ten_year_risk_percent")
+    if (factors.hdl_mg_dl or 0) >= (factors.cholesterol_mg_dl or 0):
+        return _withhold(risk, "HDL is not below the total cholesterol", "ten_year_risk_percent")
     with_score, without = (
         round(mesa.ten_year_risk_percent(score, age, sex, ethnicity, factors), 2)
         for score in (agatston, None)

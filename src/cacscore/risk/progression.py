@@ -112,9 +112,13 @@ def _study_dates(baseline: Result, followup: Result) -> tuple[date, date] | None
         return None
     far_apart = abs(second.year - first.year) >= _MOST_YEARS
     # If both are the first of January, they kept the years.
-    if far_apart or sum((each.month, each.day) == (1, 1) for each in (first, second)) == 1:
+    if far_apart or _is_new_year(first) != _is_new_year(second):
         return None
     return first, second
+
+
+def _is_new_year(day: date) -> bool:
+    return (day.month, day.day) == (1, 1)
 
 
 def _years_between(first: date, second: date) -> float:
@@ -180,6 +184,8 @@ def _warnings(
                 f"The baseline is dated {dates[0]} and the follow-up {dates[1]}, which does not "
                 f"fit --years {years:g}." + " They may be swapped." * swapped
             )
+    if dates and years == _years_between(*dates) > 0 and _is_new_year(dates[0]):
+        warnings.append("The dates give only the years, so the time between them is rough.")
     if not years:
         warnings.append(
             "The dates are missing or equal, so there is no change per year. Give --years."

@@ -1,10 +1,10 @@
-"""Simulated calcium and metal in the hard places. Sizes and densities are choices, not data."""
+"""Simulated calcium in the hard places. Sizes and densities are choices, not data."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import binary_dilation, binary_fill_holes, gaussian_filter
 from scipy.spatial import KDTree
 
 from cacscore.datasets.tracing import Tracing
@@ -13,27 +13,33 @@ from cacscore.labels import Label
 from cacscore.morphology import dilate, erode
 from cacscore.resampling import average_onto
 from cacscore.simulation.calcium import plaque, random_artery, random_plaque
-from cacscore.simulation.hardware import metal_tube
 from cacscore.simulation.painting import Solid, directions
 
 _SURVEY_MM = (3.0, 2.0, 2.0)
 # Any nearer, and it could as well lie in a branch that was not traced.
 _CLEAR_OF_ARTERIES_MM = 12.0
+_MUSCLE_FROM_HU = -15
+_BRANCHES_BETWEEN = (0.15, 0.8)  # Of the way from the ventricles' base to their apex.
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """The traced lines of a heart, and points on its pericardium and in the fat round it."""
+    """The traced lines of a heart, and points clear of them.
+
+    These lie on its pericardium, in the fat round it, and on the wall of its ventricles.
+    """
 
     tracing: Tracing
     pericardium_mm: Array
     mediastinum_mm: Array
+    wall_mm: Array
 
     @classmethod
     def of(cls, tracing: Tracing, heart: tuple[Array, Grid], hu: Array, grid: Grid) -> Self:
         survey = grid.with_spacing(_SURVEY_MM)
         inside = average_onto(*heart, survey) > 0.5
-        soft = np.abs(average_onto(hu, grid, survey) + 30) < 90
+        survey_hu = average_onto(hu, grid, survey)
+        soft = np.abs(survey_hu + 30) < 90
         arteries = KDTree(np.vstack([tracing.coronary_points, tracing.mitral_annulus]))
         aorta = np.vstack([tracing.ascending_aorta, tracing.descending_aorta])
 
@@ -45,9 +51,28 @@ class Sites:
 
         around = clear_points(dilate(inside, (6, 10, 10)) & ~dilate(inside, (1, 2, 2)) & soft)
         above_and_behind = (around[:, 1:] > tracing.aortic_valve[0, 1:]).all(axis=1)
+        smooth_hu = gaussian_filter(survey_hu.clip(-100, 100), (0, 0.7, 0.7))
+        # The opening takes away the vessels in the fat.
+        muscle = binary_fill_holes(dilate(erode(inside & (smooth_hu > _MUSCLE_FROM_HU), 1), 1))
+        surface_mm = clear_points(binary_dilation(muscle) & ~muscle & dilate(inside, (0, 1, 1)))
         return cls(
-            tracing, clear_points(inside & ~erode(inside, (0, 1, 1))), around[above_and_behind]
+            tracing,
+            clear_points(inside & ~erode(inside, (0, 1, 1))),
+            around[above_and_behind],
+            _on_ventricles(surface_mm, tracing),
         )
+
+
+def _on_ventricles(points_mm: Array, tracing: Tracing) -> Array:
+    if not {Label.LAD, Label.LCX, Label.RCA} <= set(tracing.coronaries):
+        return points_mm[:0]
+    lad, lcx, rca = (tracing.coronaries[each][0] for each in (Label.LAD, Label.LCX, Label.RCA))
+    base_mm = (lcx.mean(axis=0) + rca.mean(axis=0)) / 2
+    axis_mm = lad[np.linalg.norm(lad - base_mm, axis=1).argmax()] - base_mm
+    shares = (points_mm - base_mm) @ axis_mm / (axis_mm @ axis_mm)
+    between = (shares > _BRANCHES_BETWEEN[0]) & (shares < _BRANCHES_BETWEEN[1])
+    # The pulmonary trunk rises beside the start of the LAD.
+    return np.asarray(points_mm[between & (points_mm[:, 2] < lad[0, 2] - 10)])
 
 
 def speck(rng: np.random.Generator, sites: Sites) -> list[Solid]:
@@ -70,6 +95,17 @@ def heavy_disease(rng: np.random.Generator, sites: Sites) -> list[Solid]:
         path_mm = wall_mm[rng.integers(len(line) // 2 + 1) :: 2][: rng.integers(3, 23)]
         solids.append(plaque(rng, path_mm, vessel, radius_mm=radius_mm, density_hu=density_hu))
     return solids
+
+
+def in_a_side_branch(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """A short, slim plaque along the wall of a ventricle. Any artery could feed that place."""
+    if not len(sites.wall_mm):
+        return []
+    start_mm = rng.choice(sites.wall_mm)
+    near_mm = sites.wall_mm[np.linalg.norm(sites.wall_mm - start_mm, axis=1) < 10]
+    end_mm, radius_mm = rng.choice(near_mm), rng.uniform(1.0, 1.7)
+    path_mm = np.linspace(start_mm, end_mm, 4)[: rng.integers(1, 5)]
+    return [_lumps(rng, path_mm, Label.CORONARY, radius_mm)]
 
 
 def at_an_ostium(rng: np.random.Generator, sites: Sites) -> list[Solid]:
@@ -118,38 +154,6 @@ def in_a_node(rng: np.random.Generator, sites: Sites) -> list[Solid]:
         return []
     path_mm = rng.choice(sites.mediastinum_mm) + rng.normal(0, 1.5, (rng.integers(1, 4), 3))
     return [_lumps(rng, path_mm, None, rng.uniform(1.5, 4))]
-
-
-def stent(rng: np.random.Generator, sites: Sites) -> list[Solid]:
-    length_mm = int(rng.integers(12, 34))
-    lines = [own[0] for own in sites.tracing.coronaries.values() if len(own[0]) > length_mm + 5]
-    if not lines:
-        return []
-    line = lines[rng.integers(len(lines))]
-    start = rng.integers(5, min(len(line) - length_mm, 60))
-    diameter_mm, mean_hu = rng.uniform(2.5, 4), rng.uniform(700, 1600)
-    segment_mm = line[start : start + length_mm]
-    return [metal_tube(rng, segment_mm, diameter_mm=diameter_mm, mean_hu=mean_hu)]
-
-
-def lead(rng: np.random.Generator, sites: Sites) -> list[Solid]:
-    """Down the vena cava, and through the ring of the RCA to the tip of the right ventricle."""
-    tracing = sites.tracing
-    if not ({Label.RCA, Label.LAD} <= set(tracing.coronaries) and len(tracing.ascending_aorta)):
-        return []
-    *top_mm, radius_mm = tracing.ascending_aorta[tracing.ascending_aorta[:, 2].argmax()]
-    cava_mm = np.add(top_mm, (-radius_mm - 8, 8, 0))
-    tricuspid_mm = tracing.coronaries[Label.RCA][0].mean(axis=0) + (8, 8, 0)
-    tip_mm = 0.65 * tracing.coronaries[Label.LAD][0][-1] + 0.35 * tricuspid_mm
-    atrium_mm = (*cava_mm[:2], tricuspid_mm[2] + 10)
-    corners_mm = np.array([cava_mm, atrium_mm, tricuspid_mm, tip_mm]) + rng.normal(0, 2, (4, 3))
-    line = np.vstack(
-        [
-            np.linspace(start, end, int(np.linalg.norm(end - start)) + 1, endpoint=False)
-            for start, end in pairwise(corners_mm)
-        ]
-    )
-    return [metal_tube(rng, line, diameter_mm=2, mean_hu=rng.uniform(1800, 9000))]
 
 
 def _lumps(

@@ -7,7 +7,7 @@ import numpy as np
 
 from cacscore.labels import VESSELS, Label
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
-from cacscore.simulation import acquisition, sites
+from cacscore.simulation import acquisition, hardware, sites
 from cacscore.simulation.painting import BLUR_MM, Solid, footprint
 from cacscore.simulation.sites import Sites
 from cacscore.simulation.specimen import Specimen
@@ -97,10 +97,14 @@ CONDITIONS = {
     "valve": Condition("Aortic valve", _adding(sites.on_the_aortic_valve, 1)),
     "pericardium": Condition("Pericardium", _adding(sites.on_the_pericardium, 2)),
     "nodes": Condition("Lymph nodes", _adding(sites.in_a_node, 3)),
-    "stent": Condition("Stent", _adding(sites.stent, 1)),
-    "lead": Condition("Lead", _adding(sites.lead, 1)),
+    "stent": Condition("Stent", _adding(hardware.stent, 1)),
+    "lead": Condition("Lead", _adding(hardware.lead, 1)),
+    "catheter": Condition("Faint catheter", _adding(hardware.catheter, 1)),
     "tiny": Condition("Lesions of 1 to 3 mm2", _tiny_lesions, simulated=True),
     "ostial": Condition(
         "Lesions in the ostia", _adding(sites.at_an_ostium, 3, VESSELS), simulated=True
+    ),
+    "branches": Condition(
+        "Lesions in side branches", _adding(sites.in_a_side_branch, 4), simulated=True
     ),
 }

@@ -219,7 +219,7 @@ const KEYS = {
 
 document.onkeydown = (event) => {
   const key = event.key.toLowerCase();
-  const typing = event.target === byId("reviewer");
+  const typing = event.target.matches("#reviewer, #scans");
   if (!state || event.altKey) return;
   const choice = state.choices.find((each) => each.key === key);
   const plain = typing ? undefined : KEYS[key] ?? (choice && (() => choose(choice)));
@@ -238,13 +238,11 @@ for (const [id, action] of Object.entries({ undo, save })) {
 }
 byId("next").onclick = nextDoubtful;
 byId("slice").oninput = (event) => goTo(Number(event.target.value));
-// Digits typed to find a patient must not relabel a lesion.
-byId("scans").onfocus = () => inTurn(() => show(state));
 byId("scans").onchange = (event) => {
   const id = event.target.value;
   event.target.value = scan; // It changes once the scan has opened.
   event.target.blur();
-  inTurn(() => open(id), { always: true });
+  inTurn(() => open(id), { always: true, isEdit: true });
 };
 byId("window").onchange = (event) => {
   [viewer.window.level, viewer.window.width] = event.target.value.split(" ").map(Number);

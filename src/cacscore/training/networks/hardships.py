@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from cacscore.labels import Label
 from cacscore.methods.candidates import SOFT_TISSUE_HU
 from cacscore.scan import HU_WINDOW
-from cacscore.simulation import acquisition, sites
+from cacscore.simulation import acquisition, hardware, sites
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.painting import Solid
 from cacscore.simulation.specimen import Specimen
@@ -21,8 +22,11 @@ _MEAN_COUNTS = {
     sites.on_the_aortic_valve: 0.3,
     sites.on_the_pericardium: 0.6,
     sites.in_a_node: 0.8,
-    sites.lead: 0.08,
+    sites.in_a_side_branch: 2,
+    hardware.lead: 0.08,
+    hardware.catheter: 0.15,
 }
+_CLEAR_OF_WALL_MM = 8.0
 _MAX_ADDED_NOISE_HU, _MAX_NOISE_HU = 52.0, 68.0
 
 
@@ -37,7 +41,13 @@ def fade(rng: np.random.Generator, specimen: Specimen) -> Specimen:
 
 
 def draw_solids(rng: np.random.Generator, places: sites.Sites) -> list[Solid]:
-    solids = random_calcium(rng, places.tracing)
+    wall = KDTree(places.wall_mm)
+    # A decoy where a side branch could run would teach the network to miss that branch.
+    solids = [
+        solid
+        for solid in random_calcium(rng, places.tracing)
+        if solid.label or wall.query(solid.points_mm[0])[0] > _CLEAR_OF_WALL_MM
+    ]
     for draw, mean_count in _MEAN_COUNTS.items():
         for _ in range(rng.poisson(mean_count)):
             solids += draw(rng, places)
