@@ -7,6 +7,8 @@ from tests.support import data, hearts
 
 # Tests that import ONNX Runtime themselves must stay as silent as the product.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Beside another test process, torch's spinning threads would make it ten times slower.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 

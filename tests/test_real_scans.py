@@ -13,7 +13,10 @@ from cacscore.evaluation.figures import pool
 from cacscore.evaluation.outcomes import evaluate_case
 from cacscore.labels import HardwareKind
 from cacscore.morphology import dilate
+from cacscore.scan import as_hu
 from cacscore.settings import Settings
+from cacscore.simulation import acquisition
+from cacscore.simulation.specimen import Specimen
 from tests.support.corruption import outcome
 from tests.support.data import read, refused, save_array, save_scan
 from tests.support.hearts import cropped
@@ -165,3 +168,21 @@ def test_a_mask_of_the_arteries_alone_does_not_clear_a_calcified_valve(philips, 
     found = cacscore.score(philips, mask=tmp_path / "mask.nii", mask_labels="cacscore")
     assert found.extracoronary["aortic_valve"] is None
     assert found.extracoronary["mitral_annulus"].agatston == 0
+
+
+def with_noise(shared, folder, case, sd_hu):
+    scan = read(shared / "scans" / case / "ct.nii.gz")
+    clean = Specimen.of(scan.hu, np.zeros(scan.hu.shape, np.uint8), scan.grid)
+    noisy = acquisition.with_noise(np.random.default_rng(0), clean, sd_hu, (0.5, 0.5))
+    return save_scan(replace(scan, hu=as_hu(noisy.hu)), folder / "ct.nii")
+
+
+def test_heavy_noise_does_not_multiply_a_low_score(shared, tmp_path):
+    clean = cacscore.score(shared / "scans" / "chest-05" / "ct.nii.gz").total.agatston
+    noisy = cacscore.score(with_noise(shared, tmp_path, "chest-05", 62))
+    assert noisy.total.agatston == pytest.approx(clean, rel=0.5)
+
+
+def test_noise_that_would_hide_all_calcium_is_refused(shared, tmp_path):
+    with refused("noisy", "hides"):
+        cacscore.score(with_noise(shared, tmp_path, "gated-01", 100))

@@ -25,6 +25,7 @@ class Cause(StrEnum):
     CUT_OFF = "cut-off"
     MISSING_SLICES = "missing-slices"
     COARSE = "coarse"
+    NOISY = "noisy"
     MISPLACED_MASK = "misplaced-mask"
 
 
@@ -37,6 +38,7 @@ ALLOWABLE = (
     Cause.CUT_OFF,
     Cause.MISSING_SLICES,
     Cause.COARSE,
+    Cause.NOISY,
     Cause.MISPLACED_MASK,
 )
 

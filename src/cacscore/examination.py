@@ -20,7 +20,7 @@ from cacscore.thin_slices import average_thin_slices
 
 # These make a series the wrong one. Any other refusal means that the right one is damaged, and
 # quietly scoring the second best would hide that.
-_WRONG_SERIES = (Cause.CONTRAST, Cause.NO_HEART, Cause.CUT_OFF, Cause.COARSE)
+_WRONG_SERIES = (Cause.CONTRAST, Cause.NO_HEART, Cause.CUT_OFF, Cause.COARSE, Cause.NOISY)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,5 +12,5 @@ def needing_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise UsageError(
-            f"This needs {error.name}. In a clone of cacscore, run: pip install '.[{extra}]'"
+            f'This needs {error.name}. In a clone of cacscore, run: pip install ".[{extra}]"'
         ) from error

@@ -74,6 +74,7 @@ def log_odds_of(chances: Array) -> Array:
 def load_network(kind: str, path: Path | None = None) -> Network:
     """The shipped `calcium` or `locator` network, or one from `cacscore train`."""
     path = path or MODELS / f"{kind}.onnx"
+    import_runtime()  # That it cannot start is no fault of the model.
     with refusing_bad_model(path, kind):
         return _load(path.resolve(), path.stat().st_mtime_ns, kind)
 

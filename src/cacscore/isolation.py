@@ -37,7 +37,7 @@ class Scorer:
             self._start()
         assert self._process
         assert self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # The reply says that it died.
+        with contextlib.suppress(OSError):  # The reply says that it died.
             self._process.stdin.write(encode_job(job) + b"\n" + bytes(out).hex().encode() + b"\n")
             self._process.stdin.flush()
         try:
@@ -56,7 +56,7 @@ class Scorer:
         if process is None:
             return None
         process.kill()
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):
             assert process.stdin
             process.stdin.close()
         return process.wait()
@@ -69,7 +69,9 @@ class Scorer:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=_KEEP_MEMORY | os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
-            start_new_session=True,  # Ctrl-C is for the parent, whose end ends this one.
+            # Ctrl-C is for the parent, whose end ends this one.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._replies = queue.SimpleQueue()
         threading.Thread(
@@ -88,10 +90,13 @@ def _forward_lines(stream: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
+    pipe = os.fdopen(os.dup(0), "rb")
+    # On Windows, loading SciPy's BLAS hangs while a thread waits on standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
-        _forward_lines(sys.stdin.buffer, requests)
+        _forward_lines(pipe, requests)
         os._exit(0)  # The parent is gone, and a resumed run may be about to write this folder.
 
     threading.Thread(target=listen, daemon=True).start()

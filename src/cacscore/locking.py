@@ -1,7 +1,8 @@
 """Keeps two runs out of one folder. The system frees the lock however a run ends."""
 
+import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import locket
@@ -28,3 +29,9 @@ def exclusive_use(folder: Path, name: str, wait_s: float) -> Iterator[None]:
 def sole_writer(folder: Path) -> AbstractContextManager[None]:
     """For the folder of one result, which a run or a save holds for seconds."""
     return exclusive_use(folder, "result", 120)
+
+
+def move_result(folder: Path, to: Path) -> None:
+    """Not during a save. Windows sees to that itself, and moves no folder whose lock is open."""
+    with nullcontext() if os.name == "nt" else sole_writer(folder):
+        folder.rename(to)

@@ -18,11 +18,15 @@ _SD_PER_QUARTILE_RANGE = 1 / 1.349
 
 @dataclass(frozen=True, kw_only=True)
 class Blood:
-    """`chambers_hu` is a high percentile, since contrast may fill only one side of the heart."""
+    """`chambers_hu` is a high percentile, since contrast may fill only one side of the heart.
+
+    `coarse_noise_hu` is what is left in blocks of 2 x 2 mm, the size of a small lesion.
+    """
 
     aorta_hu: float
     chambers_hu: float
     noise_hu: float
+    coarse_noise_hu: float
     streaked: bool
 
     @property
@@ -39,13 +43,18 @@ def measure_blood(scan: Scan, heart: Heart) -> Blood:
     aorta = heart.ascending_aorta if heart.ascending_aorta.any() else chambers
     in_aorta = _patches(scan, heart, _core(aorta, (0, 1, 1)))
     in_chambers = _patches(scan, heart, chambers)
-    low, median, high = np.percentile(in_aorta, (25, 50, 75))
+    blocks = in_aorta.reshape(-1, 5, 5)[:, :4, :4].reshape(-1, 2, 2, 2, 2).mean(axis=(2, 4))
     return Blood(
-        aorta_hu=float(median),
+        aorta_hu=float(np.median(in_aorta)),
         chambers_hu=float(np.percentile(np.median(in_chambers, axis=1), 85)),
-        noise_hu=float(high - low) * _SD_PER_QUARTILE_RANGE,
+        noise_hu=_noise_hu(in_aorta),
+        coarse_noise_hu=_noise_hu(blocks),
         streaked=_is_streaked(in_chambers, np.nonzero(chambers)[0]),
     )
+
+
+def _noise_hu(hu: Array) -> float:
+    return float(np.ptp(np.percentile(hu, (25, 75)))) * _SD_PER_QUARTILE_RANGE
 
 
 def _is_streaked(patches: Array, levels: Array) -> bool:

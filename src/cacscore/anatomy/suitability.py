@@ -20,6 +20,7 @@ MIN_PART_ML = 60.0
 MIN_BLOOD_HU = 5.0
 MAX_AORTA_HU = 90.0
 MAX_CHAMBERS_HU = 120.0
+MAX_COARSE_NOISE_HU = 50.0
 MAX_PIXEL_MM = 1.5
 MAX_INCREMENT_MM = 10.0
 
@@ -77,6 +78,8 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
         gate.check(check_orientation(scan, heart))
         gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(anatomy))
     gate.check(_check_resolution(scan))
+    if blood and not labelled_by_user:
+        gate.check(_check_noise(blood))
     return replace(anatomy, heart=heart) if labelled_by_user else anatomy
 
 
@@ -107,6 +110,16 @@ def _check_blood(blood: Blood, acquisition: Acquisition) -> RefusedError | None:
             "Convert the scan again from its DICOM files",
         )
     return None
+
+
+def _check_noise(blood: Blood) -> RefusedError | None:
+    if blood.coarse_noise_hu <= MAX_COARSE_NOISE_HU:
+        return None
+    return RefusedError(
+        Cause.NOISY,
+        f"Noise of {blood.noise_hu:.0f} HU in the aorta hides and mimics calcium",
+        "Give a series with a softer kernel or iterative reconstruction",
+    )
 
 
 def _check_resolution(scan: Scan) -> RefusedError | None:

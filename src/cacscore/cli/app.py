@@ -1,5 +1,6 @@
 """The `cacscore` command. Each subcommand imports its work only when it runs."""
 
+import io
 import sys
 
 import click
@@ -63,8 +64,11 @@ def app() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows takes few letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="cacscore")
+        # As a pattern, `scan[1]` would stand for `scan1`.
+        app(prog_name="cacscore", windows_expand_args=False)
     except SystemExit as ended:
         if not ended.code and sys.argv[1:2] == ["score"]:
             leave_at_once()

@@ -24,6 +24,7 @@ from cacscore.readers.dicom.header import TAGS, Header, Parsed
 from cacscore.readers.dicom.identity import STUDY_FACTS
 from cacscore.readers.dicom.load import unusable
 from cacscore.readers.dicom.series import Series, find_series
+from cacscore.readers.folders import walk
 from cacscore.readers.image_files import is_image_file
 from cacscore.readers.inputs import files_behind
 from cacscore.writers.folder import STALE_PREFIX
@@ -51,11 +52,12 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
             Entry(name=name, key=name, job=replace(template, path=path), refusal=refusal)
         )
 
-    for folder, listing in _walk(root, out):
-        if isinstance(listing, RefusedError):
-            add(folder, listing)
+    for listing in walk(root, skipped=[out]):
+        folder = listing.folder
+        if listing.refusal:
+            add(folder, listing.refusal)
             continue
-        paths, broken_links = listing
+        paths, broken_links = map(_without_side_files, (listing.files, listing.broken_links))
         # A broken link may have led to a whole study.
         whole = {*filter(_is_an_input, paths), *filterfalse(_is_named_as_dicom, broken_links)}
         for path in whole:
@@ -169,36 +171,11 @@ def _name_folders_left_out(folders: list[Path], entries: list[Entry]) -> None:
             logger.warning("%s holds no scan that can be read, and has no row", as_text(folder))
 
 
-def _walk(
-    root: Path, out: Path
-) -> Iterator[tuple[Path, tuple[list[Path], list[Path]] | RefusedError]]:
-    """Each folder but the outputs, with its files and broken links, or why it cannot be listed."""
-    folders, visited = [root], {out.resolve()} - {root.resolve()}
-    while folders:
-        folder = folders.pop()
-        if (real := folder.resolve()) in visited:
-            continue
-        visited.add(real)
-        try:
-            with refusing_damage(as_text(folder)), os.scandir(folder) as listing:
-                found = sorted(listing, key=lambda entry: entry.name)
-        except RefusedError as error:
-            yield folder, error
-            continue
-        ours = (
-            {MASK_NAME, STALE_PREFIX + MASK_NAME}
-            if any(entry.name == JOB_NAME for entry in found)
-            else set()
-        )
-        shown = [
-            Path(entry.path)
-            for entry in found
-            if not entry.name.startswith("._") and entry.name not in ours
-        ]
-        others = set(filterfalse(Path.is_file, shown))
-        folders += sorted(filter(Path.is_dir, others), key=lambda path: path.name, reverse=True)
-        files = [path for path in shown if path not in others]
-        yield folder, (files, list(filterfalse(Path.exists, others)))
+def _without_side_files(paths: list[Path]) -> list[Path]:
+    """Those of macOS, and the mask in an output folder, which would each pass for a scan."""
+    holds_outputs = any(path.name == JOB_NAME for path in paths)
+    ours = (MASK_NAME, STALE_PREFIX + MASK_NAME) if holds_outputs else ()
+    return [path for path in paths if not path.name.startswith("._") and path.name not in ours]
 
 
 def _study_of(path: Path, parsed: Parsed) -> tuple[StudyKey, Facts] | None:

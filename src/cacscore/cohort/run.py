@@ -18,8 +18,8 @@ from cacscore.methods.registry import load_method
 from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.readers.dicom.files import is_zip
 from cacscore.review.record import RECORD_NAME
-from cacscore.writers.atomic import make_folder
-from cacscore.writers.folder import OutputFolder, read_job, stale_path
+from cacscore.writers.atomic import check_replaceable, make_folder, writing_to
+from cacscore.writers.folder import OutputFolder, read_job, stale_path, with_stale_copies
 from cacscore.writers.outputs import FILES
 
 logger = logging.getLogger(__name__)
@@ -74,7 +74,8 @@ def run_batch(
             )
         rows = write_tables(out, index)
         for name in TABLE_NAMES:
-            stale_path(out, name).unlink(missing_ok=True)
+            with writing_to(stale := stale_path(out, name)):
+                stale.unlink(missing_ok=True)
     return rows
 
 
@@ -84,6 +85,7 @@ def _set_tables_aside(out: Path, source: Path) -> None:
     for name in tables:
         if not read_index(out) or (out / name).samefile(source):
             raise UsageError(f"{out / name} would be overwritten. Choose another output folder")
+    check_replaceable(with_stale_copies(out, tables))
     for name in tables:
         (out / name).replace(stale_path(out, name))
 

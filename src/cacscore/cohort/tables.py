@@ -25,7 +25,7 @@ from cacscore.result import Result
 from cacscore.review.results import doubt_rank
 from cacscore.risk.categories import SEVERITIES
 from cacscore.risk.interpret import NONE_DETECTED
-from cacscore.writers.atomic import open_atomically, write_atomically
+from cacscore.writers.atomic import check_replaceable, open_atomically, write_atomically
 from cacscore.writers.outputs import REPORT_NAME, RESULT_NAME
 from cacscore.writers.result_json import read_result
 
@@ -79,11 +79,16 @@ def write_tables(out: Path, index: Index) -> list[Row]:
     return rows
 
 
-def refresh_tables_above(folder: Path) -> None:
-    """After a review, if the scan belongs to a batch that has finished."""
+@contextmanager
+def refreshing_tables_above(folder: Path) -> Iterator[None]:
+    """Round a review's save, which does not begin unless a finished batch's tables can follow."""
     # The scan's folder may be named through a link, and `scans` may be one.
-    for out in {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}:
-        if (index := read_index(out)) and (out / "scores.csv").exists():
+    outs = {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}
+    indices = {out: index for out in outs if (index := read_index(out))}
+    check_replaceable(out / name for out in indices for name in TABLE_NAMES)
+    yield
+    for out, index in indices.items():
+        if (out / "scores.csv").exists():
             write_tables(out, index)
 
 

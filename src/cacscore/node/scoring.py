@@ -11,7 +11,7 @@ from pydicom import dcmread
 
 from cacscore.isolation import Scorer
 from cacscore.job import Job
-from cacscore.locking import sole_writer
+from cacscore.locking import move_result
 from cacscore.node.spool import Study
 from cacscore.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.pipeline import finish_interrupted_save
@@ -56,8 +56,7 @@ def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: flo
         _write_notice(study, outcome)
     write_outcome(draft, outcome, current)
     if study.results.exists():
-        with sole_writer(study.results):
-            study.results.rename(study.archive / f"superseded-{time.time_ns()}")
+        move_result(study.results, study.archive / f"superseded-{time.time_ns()}")
     draft.rename(study.results)
     logger.info("Study %s: %s", study.key, outcome.status)
 

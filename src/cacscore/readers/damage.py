@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from cacscore.errors import Cause, RefusedError
 
+_LONGEST_ON_WINDOWS = 259
+
 
 def damaged(name: str, detail: object) -> RefusedError:
     reason = " ".join(str(detail).split())[:160].rstrip(".")
@@ -30,4 +32,7 @@ def refusing_damage(name: str) -> Iterator[None]:
     except PermissionError as error:
         raise forbidden(name) from error
     except Exception as error:  # Parsers promise no narrower type for arbitrary bytes.
+        if isinstance(error, FileNotFoundError) and len(str(error.filename)) > _LONGEST_ON_WINDOWS:
+            finding, remedy = "cannot be found by so long a path", "Move it to a shorter one"
+            raise RefusedError(Cause.NOT_FOUND, finding, remedy, file=name) from error
         raise damaged(name, str(error) or type(error).__name__) from error

@@ -126,7 +126,14 @@ def itk_reader(path: Path) -> Iterator["ImageFileReader"]:
     reader.SetImageIO(ITK_READERS[path.suffix.lower()])
     reader.SetFileName(str(path))
     with _itk_complaints_as_errors():
-        reader.ReadImageInformation()
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError as error:
+            if os.name == "nt" and not str(path).isascii():
+                finding = "has a letter in its path that the reader cannot take on Windows"
+                remedy = "Rename it and its folders in plain letters, or convert it to NIfTI"
+                raise RefusedError(Cause.NOT_FOUND, finding, remedy, file=path.name) from error
+            raise
         yield reader
 
 

@@ -1,6 +1,7 @@
 """Serves the review page on loopback, to the one browser that was given the token."""
 
 import getpass
+import mimetypes
 import secrets
 import socket
 from collections.abc import Awaitable, Callable
@@ -19,7 +20,7 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cacscore.cohort.tables import refresh_tables_above
+from cacscore.cohort.tables import refreshing_tables_above
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.labels import HardwareKind
 from cacscore.review.listing import line_of
@@ -106,8 +107,8 @@ class Reviews:
         if action == "undo":
             session.undo(command.reviewer)
         elif action == "save":
-            session.save(command.reviewer)
-            refresh_tables_above(session.folder)
+            with refreshing_tables_above(session.folder):
+                session.save(command.reviewer)
         elif action in ("select", "edit") and command.selection:
             voxels = selected_voxels(session.scored, command.selection)
             if action == "select":
@@ -160,6 +161,9 @@ def make_app(reviews: Reviews, token: str, port: int) -> Starlette:
     async def explain(_: Request, error: Exception) -> Response:
         return PlainTextResponse(str(error), 400)
 
+    # Windows takes these from its registry, where some programs leave text/plain.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     routes = [
         Route("/", page),
         Route("/scans", reviews.scans),

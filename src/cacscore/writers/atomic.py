@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +15,16 @@ def writing_to(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UsageError(f"Cannot write to {path}: {error.strerror}") from error
+        may_be_open = os.name == "nt" and isinstance(error, PermissionError)
+        advice = ". If another program has it open, close it there" * may_be_open
+        raise UsageError(f"Cannot write to {path}: {error.strerror}{advice}") from error
+
+
+def check_replaceable(paths: Iterable[Path]) -> None:
+    """Windows renames no file that a program has open, not even to its own name."""
+    for path in paths:
+        with writing_to(path), suppress(FileNotFoundError):
+            path.rename(path)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The output folder. If it holds `result.json`, the last run finished."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -10,7 +11,7 @@ from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
 from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.readers.damage import refusing_damage
 from cacscore.scored import Scored
-from cacscore.writers.atomic import make_folder, write_atomically, writing_to
+from cacscore.writers.atomic import check_replaceable, make_folder, write_atomically, writing_to
 from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
 
 STALE_PREFIX = "stale-"
@@ -51,6 +52,7 @@ class OutputFolder:
         return self
 
     def set_aside(self) -> None:
+        check_replaceable(with_stale_copies(self._path, self._names))
         for name in self._names:
             with writing_to(self._path), suppress(FileNotFoundError):
                 (self._path / name).replace(stale_path(self._path, name))
@@ -94,6 +96,10 @@ class OutputFolder:
 
 def stale_path(folder: Path, name: str) -> Path:
     return folder / f"{STALE_PREFIX}{Path(name).name}"
+
+
+def with_stale_copies(folder: Path, names: Iterable[str]) -> list[Path]:
+    return [path for name in names for path in (folder / name, stale_path(folder, name))]
 
 
 def read_job(folder: Path) -> Job | None:

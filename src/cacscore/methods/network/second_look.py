@@ -15,6 +15,8 @@ LOOK_ABOVE = 0.02
 _QUIET_HU, _NOISY_HU = 11.0, 14.0
 # There it still knows which lesions deserve a reader's look.
 _SAY_IN_CONFIDENCE = 0.7
+# Heavy noise in the blood makes far more specks for each true one than training had.
+_HEAVY_HU, _STRETCHES, _SURE_LOG_ODDS = (40.0, 60.0), (1.0, 2.5), np.log(4)
 
 
 def second_look(
@@ -32,6 +34,8 @@ def second_look(
         log_odds = first + trust * amendments
         # Of hundreds of specks a few look sure by chance, and one would lift a score from zero.
         log_odds = np.minimum(log_odds, log_odds / (1 + trust))
+        stretch = np.interp(search.noise_hu, _HEAVY_HU, _STRETCHES)
+        log_odds -= (stretch - 1) * np.maximum(_SURE_LOG_ODDS - log_odds, 0)
         wary = np.minimum(log_odds, first + _SAY_IN_CONFIDENCE * amendments)
         at_most = chance_if_softened(search, regions) if rings else 1
         amended[:, chosen] = np.minimum(probability([log_odds, wary]), at_most)

@@ -1,16 +1,17 @@
 """Lists the files of a folder or zip."""
 
-import os
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from cacscore import limits
 from cacscore.readers.damage import refusing_damage
+from cacscore.readers.folders import walk
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +68,13 @@ def _members(archive: zipfile.ZipFile, name: str) -> list[File]:
 
 def _files_below(root: Path, *, recursive: bool) -> list[File]:
     files: list[File] = []
-    folders, visited, entry_count = [root], set(), 0
-    while folders:
-        folder = folders.pop()
-        if (real := folder.resolve()) in visited:  # Links can form a loop.
-            continue
-        visited.add(real)
-        with refusing_damage(str(folder)), os.scandir(folder) as entries:
-            for entry in entries:
-                entry_count += 1
-                limits.check_file_count(entry_count)
-                path = Path(entry.path)
-                if path.is_file():
-                    files.append(file_at(root, path.relative_to(root)))
-                elif recursive and path.is_dir():
-                    folders.append(path)
+    entry_count = 0
+    for listing in islice(walk(root, most=limits.MAX_FILES + 1), None if recursive else 1):
+        if listing.refusal:
+            raise listing.refusal
+        entry_count += len(listing.files) + len(listing.folders) + len(listing.broken_links)
+        limits.check_file_count(entry_count)
+        files += [file_at(root, path.relative_to(root)) for path in listing.files]
     return sorted(files, key=lambda file: file.name)
 
 

@@ -28,7 +28,7 @@ from cacscore.training.networks.unet import Block, Triple
 # What one step of 8 bits is worth in each block's input and output.
 Steps = dict[nn.Module, Array]
 _ZERO, _END = np.uint8(0), np.iinfo(np.int64).max
-# With 7-bit weights no sum saturates on AVX2, so processors agree.
+# With 7-bit weights no sum saturates on AVX2.
 _TOP_WEIGHT = 64
 _RUNTIME_ONLY = "com.microsoft"
 
