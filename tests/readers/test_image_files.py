@@ -9,6 +9,7 @@ import SimpleITK
 from nibabel.orientations import axcodes2ornt, ornt_transform
 
 from cacscore.readers.image_files import read_image_file
+from cacscore.readers.inputs import files_behind
 from tests.support.data import assert_same_scan, nifti_image, read, refused, save_scan, small_scan
 
 SCAN = small_scan(spacing_mm=(3, 0.5, 0.7))
@@ -106,6 +107,18 @@ def test_a_few_bytes_cannot_claim_gigabytes(tmp_path):
     (tmp_path / "a.nrrd").write_text(header + "encoding: raw\n\nvoxels")
     with refused("corrupt", "too short"):
         read(tmp_path / "a.nrrd")
+
+
+@pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr"])
+def test_a_header_is_judged_by_the_size_of_its_data_file(tmp_path, name):
+    header = "NRRD0004\ntype: short\ndimension: 3\nsizes: 128 128 40\nendian: little\n"
+    (tmp_path / name).write_text(header + "encoding: raw\ndata file: voxels.raw\n\n")
+    np.full((40, 128, 128), 7, "<i2").tofile(tmp_path / "voxels.raw")
+    assert (read_image_file(tmp_path / name)[0] == 7).all()
+    assert files_behind(tmp_path / name) == [tmp_path / name, tmp_path / "voxels.raw"]
+    (tmp_path / "voxels.raw").write_text("voxels")
+    with refused("corrupt", "too short"):
+        read(tmp_path / name)
 
 
 def test_voxel_sizes_that_contradict_each_other(tmp_path):

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -30,7 +31,8 @@ ITK_READERS = {
     ".nrrd": "NrrdImageIO",
     ".nhdr": "NrrdImageIO",
 }
-DETACHED_HEADERS = (".mhd", ".nhdr")
+_DATA_FILE = re.compile(rb"^\s*(?:ElementDataFile\s*=|data ?file:)(.+)", re.MULTILINE)
+_HEADER_BYTES = 2**20
 # NIfTI is RAS and we are LPS. The matrix is its own inverse.
 SWAP_RAS_AND_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _MM_PER_NIFTI_UNIT = {"meter": 1000.0, "micron": 0.001}
@@ -47,6 +49,18 @@ def is_nifti(path: Path) -> bool:
 
 def is_image_file(path: Path) -> bool:
     return is_nifti(path) or path.suffix.lower() in ITK_READERS
+
+
+def voxel_file(path: Path) -> Path | None:
+    """The image file itself, or the one that its header names. None for a list or a pattern."""
+    if is_nifti(path):
+        return path
+    with path.open("rb") as stream:
+        named = _DATA_FILE.search(stream.read(_HEADER_BYTES))
+    if not named or named[1].strip().upper() == b"LOCAL":
+        return path
+    voxels = path.parent / os.fsdecode(named[1].strip())
+    return voxels if voxels.is_file() else None
 
 
 def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
@@ -184,6 +198,5 @@ def _check_layout(path: Path, shape: tuple[int, ...], *, scalar: bool) -> None:
             Cause.NOT_CT, f"holds {content}", "Give one three-dimensional CT volume", file=path.name
         )
     limits.check_shape(shape)
-    holds_voxels = path.suffix.lower() not in DETACHED_HEADERS
-    if holds_voxels and math.prod(shape) > _MOST_DEFLATED * path.stat().st_size:
+    if (voxels := voxel_file(path)) and math.prod(shape) > _MOST_DEFLATED * voxels.stat().st_size:
         raise ValueError("it is too short for the voxels that its header claims")

@@ -1,7 +1,5 @@
 """Opens whatever path a user gives, as the scans it offers, best first."""
 
-import os
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,17 +10,15 @@ from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.geometry import check_geometry
 from cacscore.readers.image_files import (
-    DETACHED_HEADERS,
     check_nifti_voxel_sizes,
     is_image_file,
     is_nifti,
     read_image_file,
+    voxel_file,
 )
 from cacscore.readers.offers import Input, Offer
 from cacscore.readers.uneven import equalised_copies, evidence_of_uneven_slices
 from cacscore.scan import Identity, Scan
-
-_DATA_FILE = re.compile(rb"^\s*(?:ElementDataFile\s*=|data ?file:)(.+)", re.MULTILINE)
 
 
 @contextmanager
@@ -62,14 +58,10 @@ def files_behind(path: Path, chosen: Sequence[Path] | None = None) -> list[Path]
     from cacscore.readers.dicom.files import folder_of, is_zip, open_files
 
     with suppress(RefusedError, OSError):
-        if path.suffix.lower() in DETACHED_HEADERS:
-            named = _DATA_FILE.search(path.read_bytes())
-            voxels = path.parent / os.fsdecode(named[1].strip() if named else b"")
-            if voxels.is_file() or voxels.name.upper() == "LOCAL":
-                return [path, voxels]
-            return sorted(filter(Path.is_file, path.parent.iterdir()))  # For a list or a pattern.
         if is_image_file(path):
-            return [path, *equalised_copies(path)]
+            if voxels := voxel_file(path):
+                return [*dict.fromkeys([path, voxels]), *equalised_copies(path)]
+            return sorted(filter(Path.is_file, path.parent.iterdir()))
         if path.exists() and not is_zip(path):
             with open_files(path, chosen) as files:
                 folder = folder_of(path)
