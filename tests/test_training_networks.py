@@ -229,7 +229,42 @@ def test_samples_put_each_label_on_bright_pixels_and_in_its_zone(synthetic_data)
                 sample.hu[*np.rint(indices * (1, 2, 2) + (0, 0.5, 0.5)).astype(int).T]
             )
     assert np.mean(in_zone) > 0.7
-    assert np.percentile(pixels_hu, 10) > 115
+    assert np.percentile(pixels_hu, 10) > 95  # Candidates begin at 108 HU, and blood has 40.
+
+
+def test_batches_come_from_the_latest_samples_and_repeat_none():
+    from cacscore.training.networks.calcium import replayed
+
+    batches = replayed(iter(range(1000)), size=4, fresh=1, kept=10, seed=0)
+    for step, batch in zip(range(50), batches, strict=False):
+        assert len(set(batch)) == 4
+        assert set(batch) <= set(range(step + 4 - 10, step + 4))
+    afresh = replayed(iter(range(6)), size=2, fresh=2, kept=2, seed=0)
+    assert [sorted(next(afresh)) for _ in range(3)] == [[0, 1], [2, 3], [4, 5]]
+
+
+def test_the_faint_rim_of_a_lesion_is_not_taught_as_background():
+    from cacscore.training.networks.faint_calcium import with_faint_calcium
+
+    hu = np.full((3, 60, 60), 40)
+    hu[1, 10:18, 10:18] = hu[1, 40:48, 40:48] = 120
+    hu[1, 13:15, 13:15] = 300
+    scan, values = as_scan(hu), (hu > 130) * np.uint8(Label.LAD)
+    grown = with_faint_calcium(values, scan.hu, scan.grid, 15, None)
+    assert (grown[1, 11:17, 11:17] == Label.LAD).all()
+    assert not grown[:, 20:].any()
+    in_noise = with_faint_calcium(values, scan.hu, scan.grid, 60, None)
+    assert in_noise[1, 11, 11] == 0
+
+
+def test_every_simulated_branch_and_stent_is_taught_as_one_artery(synthetic_data):
+    from cacscore.training.networks.calcium_cases import prepare
+    from cacscore.training.networks.hardships import draw_solids
+
+    sites, rng = prepare(find_cases(synthetic_data)[0]).sites, np.random.default_rng(0)
+    labels = {solid.label for _ in range(40) for solid in draw_solids(rng, sites)}
+    assert labels >= {None, Label.LAD, Label.RCA}
+    assert not labels & {Label.CORONARY, Label.HARDWARE}
 
 
 def test_what_a_data_set_does_not_label_is_not_taught_as_background():
@@ -262,7 +297,7 @@ def test_a_run_that_diverges_says_so():
     from cacscore.training.networks.fitting import fit
 
     layer = torch.nn.Linear(1, 1)
-    with pytest.raises(cacscore.UsageError, match="diverged at step 1"):
+    with pytest.raises(cacscore.UsageError, match="diverged by step 3"):
         fit(layer, lambda: layer.bias.sum() / 0, steps=3, rate=1)
 
 

@@ -83,6 +83,15 @@ def speck(rng: np.random.Generator, sites: Sites) -> list[Solid]:
     return [plaque(rng, centre_mm, vessel, radius_mm=radius_mm, density_hu=density_hu)]
 
 
+def haze(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """A broad, faint patch, as a fast beat leaves of a plaque."""
+    vessel, line = random_artery(rng, sites.tracing)
+    path_mm = line[int(rng.beta(1, 1.4) * len(line))] + directions(rng, 1) * rng.uniform(0, 2.5)
+    path_mm = path_mm + np.cumsum(rng.normal(0, (1.4, 1.4, 0.7), (rng.integers(1, 5), 3)), axis=0)
+    radius_mm, density_hu = rng.uniform(1.6, 2.8), rng.uniform(90, 240)
+    return [plaque(rng, path_mm, vessel, radius_mm=radius_mm, density_hu=density_hu)]
+
+
 def heavy_disease(rng: np.random.Generator, sites: Sites) -> list[Solid]:
     """A long stretch of dense plaque that winds round the wall, as bright as a stent but uneven."""
     vessel, line = random_artery(rng, sites.tracing)

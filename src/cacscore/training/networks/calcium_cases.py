@@ -15,6 +15,7 @@ from cacscore.resampling import average_onto
 from cacscore.simulation.sites import Sites
 from cacscore.simulation.specimen import Specimen
 from cacscore.training.networks.calcium_network import CLASSES
+from cacscore.training.networks.faint_calcium import with_faint_calcium
 from cacscore.training.networks.labelled_scans import load_labelled_scan
 
 UNKNOWN, UNREAD = 254, 255
@@ -44,19 +45,20 @@ def prepare(case: Case) -> CalciumCase:
     labelled = load_labelled_scan(case)
     scan, heart = labelled.scan, labelled.heart
     box = heart.box(scan.grid, with_aorta=True, margin_mm=_MARGIN_MM)
-    whole = Specimen.of(
-        labelled.search.standard_hu(box), labelled.values[box], scan.grid.cropped(box)
-    )
+    hu, grid = labelled.search.standard_hu(box), scan.grid.cropped(box)
+    tracing, mask = case.tracing(), case.extra("heart")
+    noise_hu = measure_blood(scan, heart).noise_hu
+    values = with_faint_calcium(labelled.values[box], hu, grid, noise_hu, tracing)
+    whole = Specimen.of(hu, values, grid)
     zone_grid = halved(crop_grid(scan.grid, box))
     zones = _zones(case, zone_grid)
     zones[~case.slices_read(zone_grid)] = UNREAD
-    tracing, mask = case.tracing(), case.extra("heart")
     return CalciumCase(
         layers=np.array([whole.hu, whole.excess_hu]),
         grid=whole.grid,
         points_mm=whole.points_mm,
         labels=whole.labels,
-        noise_hu=measure_blood(scan, heart).noise_hu,
+        noise_hu=noise_hu,
         clipped=clipped_at_hu(scan) is not None,
         zones=zones,
         zone_grid=zone_grid,

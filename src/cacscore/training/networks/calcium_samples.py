@@ -14,10 +14,12 @@ from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
 from cacscore.scoring.regions import slice_regions
 from cacscore.simulation.specimen import Specimen
 from cacscore.training.networks.calcium_cases import UNKNOWN, UNREAD, CalciumCase
-from cacscore.training.networks.hardships import degrade, draw_solids, fade
+from cacscore.training.networks.hardships import degrade, draw_solids, fade, in_another_body
 from cacscore.training.networks.views import RandomView
 
 _FINE_PIXEL_MM = 0.55
+# Resampling dims a faint lesion, so the network is also asked about what it sees as darker.
+_LOWEST_THRESHOLD_HU = 108
 _PIXELS_PER_REGION = 24
 _BEYOND_HEART_WEIGHT = 0.3
 
@@ -48,7 +50,7 @@ def draw_sample(
         points_mm=view.map_patient_to_view(case.points_mm),
         labels=case.labels,
     )
-    specimen = fade(rng, specimen)
+    specimen = fade(rng, in_another_body(rng, specimen, case.noise_hu))
     if case.sites and rng.random() < 0.75:
         solids = [
             replace(solid, points_mm=view.map_patient_to_view(solid.points_mm))
@@ -59,7 +61,8 @@ def draw_sample(
 
     zones = view.sample(case.zones[None], case.zone_grid, "nearest", output)[0][0].astype(np.uint8)
     zones[~view.sample(case.layers[:1], case.grid, "nearest", output)[1]] = UNREAD
-    regions = slice_regions(specimen.hu >= STANDARD_THRESHOLD_HU, specimen.grid, Convention())
+    threshold_hu = rng.uniform(_LOWEST_THRESHOLD_HU, STANDARD_THRESHOLD_HU)
+    regions = slice_regions(specimen.hu >= threshold_hu, specimen.grid, Convention())
     labels, sizes = specimen.labels_of(regions), regions.sizes[regions.ids]
     indices = np.clip(
         specimen.grid.map_indices_onto(output, regions.voxels), 0, np.subtract(output.shape, 1)
@@ -71,9 +74,9 @@ def draw_sample(
     share = np.minimum(_PIXELS_PER_REGION / sizes, 1)
     kept = (rng.random(len(sizes)) < share) & (zone != UNREAD)
     return CalciumSample(
-        hu=resample_hu(specimen.hu, specimen.grid, crop),
+        hu=resample_hu(specimen.hu, specimen.grid, crop).astype(np.float16),
         zones=np.minimum(zones, UNKNOWN),
-        indices=indices[kept],
+        indices=indices[kept].astype(np.float32),
         allowed=case.allowed[labels[kept]],
         weights=(weights / share)[kept],
     )

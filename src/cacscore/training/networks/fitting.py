@@ -46,20 +46,19 @@ def fit(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, 1, 2 * (1 - step / steps))
     )
-    losses: list[float] = []
+    losses: list[Tensor] = []
     started = reported = time.monotonic()
     for step in range(1, steps + 1):
         optimiser.zero_grad()
-        loss = next_loss()
-        if not loss.isfinite():
-            raise UsageError(f"Training diverged at step {step}. Try a lower --rate")
-        torch.autograd.backward(loss)
+        torch.autograd.backward(loss := next_loss())
         nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         optimiser.step()
         schedule.step()
-        losses.append(loss.item())
+        losses.append(loss.detach())  # Reading it now would stall a GPU.
         if (now := time.monotonic()) - reported > _REPORT_EVERY_S or step == steps:
-            minutes_left, recent = (now - started) / step * (steps - step) / 60, np.mean(losses)
+            if not (recent := torch.stack(losses).mean()).isfinite():
+                raise UsageError(f"Training diverged by step {step}. Try a lower --rate")
+            minutes_left = (now - started) / step * (steps - step) / 60
             logger.info(
                 "step %d of %d, loss %.4f, %.0f min left", step, steps, recent, minutes_left
             )

@@ -13,21 +13,37 @@ from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.painting import Solid
 from cacscore.simulation.specimen import Specimen
 from cacscore.training.networks.calcium_cases import CalciumCase
+from cacscore.training.networks.views import smooth_field
 
 _MEAN_COUNTS = {
-    sites.speck: 6,
-    sites.heavy_disease: 0.25,
-    sites.at_an_ostium: 0.6,
+    sites.speck: 5,
+    sites.haze: 1.5,
+    sites.heavy_disease: 0.3,
+    sites.at_an_ostium: 0.8,
     sites.on_the_mitral_annulus: 0.4,
     sites.on_the_aortic_valve: 0.3,
-    sites.on_the_pericardium: 0.6,
+    sites.on_the_pericardium: 0.8,
     sites.in_a_node: 0.8,
     sites.in_a_side_branch: 2,
-    hardware.lead: 0.08,
-    hardware.catheter: 0.15,
+    hardware.stent: 0.1,
 }
+_MEAN_DECOYS = {hardware.lead: 0.08, hardware.catheter: 0.15}
+_FAT_HU, _LUNG_BELOW_HU, _FLUID_HU = -100, -130, 15
 _CLEAR_OF_WALL_MM = 8.0
 _MAX_ADDED_NOISE_HU, _MAX_NOISE_HU = 52.0, 68.0
+
+
+def in_another_body(rng: np.random.Generator, specimen: Specimen, noise_hu: float) -> Specimen:
+    """By chance with little fat to outline the arteries, or with fluid in the place of lung."""
+    hu, grid = specimen.hu, specimen.grid
+    if rng.random() < 0.15:
+        hu = hu + rng.uniform(20, 80) * (1 - np.abs(hu - _FAT_HU) / 130).clip(0)
+    if rng.random() < 0.12:
+        airless = smooth_field(rng, hu.shape, 90 / grid.spacing_mm) > rng.normal(0.2, 0.4)
+        fluid = replace(specimen, hu=np.full_like(hu, _FLUID_HU))
+        fluid = acquisition.with_noise(rng, fluid, min(noise_hu, 25), (0.5, 0.5))
+        hu = np.where(airless & (hu < _LUNG_BELOW_HU), fluid.hu, hu)
+    return replace(specimen, hu=hu)
 
 
 def fade(rng: np.random.Generator, specimen: Specimen) -> Specimen:
@@ -48,13 +64,24 @@ def draw_solids(rng: np.random.Generator, places: sites.Sites) -> list[Solid]:
         for solid in random_calcium(rng, places.tracing)
         if solid.label or wall.query(solid.points_mm[0])[0] > _CLEAR_OF_WALL_MM
     ]
-    for draw, mean_count in _MEAN_COUNTS.items():
+    for draw, mean_count in (_MEAN_COUNTS | _MEAN_DECOYS).items():
         for _ in range(rng.poisson(mean_count)):
-            solids += draw(rng, places)
-    # A lead is taught as no calcium. A real stent stays untaught, for the hardware rules to find.
-    return [
-        replace(solid, label=None) if solid.label == Label.HARDWARE else solid for solid in solids
-    ]
+            solids += [
+                replace(solid, label=None if draw in _MEAN_DECOYS else _named(solid, places))
+                for solid in draw(rng, places)
+            ]
+    return solids
+
+
+def _named(solid: Solid, places: sites.Sites) -> Label | None:
+    """A branch takes the nearest artery's name. So does a stent, for the hardware rules to find."""
+    if solid.label not in (Label.CORONARY, Label.HARDWARE):
+        return solid.label
+    centre_mm, coronaries = solid.points_mm.mean(axis=0), places.tracing.coronaries
+    return min(
+        coronaries,
+        key=lambda each: np.linalg.norm(np.vstack(coronaries[each]) - centre_mm, axis=1).min(),
+    )
 
 
 def degrade(rng: np.random.Generator, specimen: Specimen, case: CalciumCase) -> Specimen:

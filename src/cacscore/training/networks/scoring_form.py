@@ -45,7 +45,7 @@ def measure_steps(network: CalciumNetwork, crops: Iterable[Array]) -> Steps:
     hooks = [block.register_forward_hook(note) for block in blocks]
     with torch.no_grad():
         for hu in crops:
-            network(torch.from_numpy(hu)[None, None])
+            network(torch.from_numpy(hu)[None, None].float())
     for hook in hooks:
         hook.remove()
     return steps

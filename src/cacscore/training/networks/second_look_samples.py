@@ -11,7 +11,7 @@ import numpy as np
 
 from cacscore.grid import Array, Grid
 from cacscore.inference import load_network
-from cacscore.labels import Label, is_coronary
+from cacscore.labels import is_coronary
 from cacscore.methods.candidates import Search
 from cacscore.methods.network.close_ups import measure_closely
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
@@ -21,6 +21,7 @@ from cacscore.scoring.convention import Convention
 from cacscore.simulation import acquisition
 from cacscore.simulation.specimen import Specimen
 from cacscore.training.networks.calcium_cases import UNREAD, CalciumCase
+from cacscore.training.networks.faint_calcium import UNTAUGHT
 from cacscore.training.networks.hardships import degrade, draw_solids, fade
 
 _CORONARY_FROM_SHARE = 0.25
@@ -52,8 +53,7 @@ def draw_samples(rng: np.random.Generator, case: CalciumCase, model: Path) -> Se
     in_artery = regions.mean(is_coronary(labels)) >= _CORONARY_FROM_SHARE
     centres = np.rint(grid.map_indices_onto(case.zone_grid, regions.mean(regions.voxels)))
     centres = np.clip(centres, 0, np.subtract(case.zones.shape, 1)).astype(int)
-    # A stent must stay coronary until the hardware rules have seen it, so it teaches nothing.
-    known = (case.zones[*centres.T] != UNREAD) & (regions.sum(labels == Label.HARDWARE) == 0)
+    known = (case.zones[*centres.T] != UNREAD) & (regions.sum(labels == UNTAUGHT) == 0)
     known &= in_artery | ~case.allowed[0, VESSEL_CLASSES].any()
     kept = known & (coronary > LOOK_ABOVE)
     share = np.ones(regions.count)
