@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import cacscore
-from cacscore.cohort.discovery import discover
+from cacscore.cohort.discovery import discover, with_own_files
 from cacscore.cohort.manifest import read_manifest
 from cacscore.cohort.tables import refreshing_tables_above
 from cacscore.job import Job
@@ -454,5 +454,8 @@ def test_a_row_that_names_one_dicom_file_reads_only_its_patients_files(tmp_path)
     assert table.status.tolist() == ["scored", "scored", "refused"]
     alone = cacscore.score(tmp_path / "flat" / "a3.dcm").total.agatston
     assert table.agatston[:2].tolist() == [pytest.approx(alone, abs=1e-3), 0]
+    (tmp_path / "list.csv").write_text("path,series\nflat/a3.dcm,\nflat/b0.dcm,\nflat/b1.dcm,1\n")
+    rows = with_own_files(read_manifest(tmp_path / "list.csv", Job(path=tmp_path)))
+    assert [bool(row.job.files) for row in rows] == [True, True, False]
     files = read_job(tmp_path / "out" / table.folder[0]).files
     assert sorted(files) == sorted(Path(each.name) for each in tmp_path.glob("flat/a*"))

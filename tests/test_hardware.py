@@ -196,3 +196,17 @@ def test_several_clips_make_the_score_incomplete_and_one_is_a_doubt(tmp_path, rn
     assert make_heart(clips)[0].hu.max() < METAL_HU
     assert bool(result.incomplete) == (count > 1)
     assert any("possible hardware" in each.doubts for each in result.lesions) == (count == 1)
+
+
+def test_small_dense_plaques_in_the_aorta_are_no_clips(tmp_path, heart_scan):
+    scan, aorta = heart_scan[0], TRACING.descending_aorta
+    hu = scan.hu.copy()
+    low_mm, high_mm = np.percentile(TRACING.coronary_points[:, 2], (0, 100))
+    for z_mm in np.linspace(low_mm, high_mm, 7)[1:-1]:
+        *centre_mm, radius_mm = aorta[np.abs(aorta[:, 2] - z_mm).argmin()]
+        z, y, x = scan.grid.voxel_at(np.add(centre_mm, (0, 1 - radius_mm, 0)))
+        for reach, peak_hu in ((2, 250), (1, 800), (0, 1400)):
+            hu[z, y - reach : y + reach + 1, x - reach - 1 : x + reach + 2] = peak_hu
+    result = cacscore.score(save_scan(replace(scan, hu=hu), tmp_path / "ct.nii"))
+    assert not result.hardware
+    assert result.extracoronary["descending_aorta"].agatston > 100

@@ -184,5 +184,7 @@ def test_heavy_noise_does_not_multiply_a_low_score(shared, tmp_path):
 
 
 def test_noise_that_would_hide_all_calcium_is_refused(shared, tmp_path):
-    with refused("noisy", "hides"):
-        cacscore.score(with_noise(shared, tmp_path, "gated-01", 100))
+    path = with_noise(shared, tmp_path, "gated-01", 100)
+    for mask in (None, shared / "scans" / "gated-01" / "calcium.nii.gz"):
+        with refused("noisy", "hides"):  # So a mask leads to the series on which it was made.
+            cacscore.score(path, mask=mask, mask_labels=mask and "cacscore")

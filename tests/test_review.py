@@ -385,6 +385,26 @@ def test_a_review_opens_though_its_threshold_would_now_be_lower(tmp_path, heart_
     assert result.warnings[-1] == "The review saw only lesions that reach 145 HU."
 
 
+def test_a_save_signs_the_score_that_was_shown(tmp_path, heart_file, monkeypatch):
+    cacscore.score(heart_file, tmp_path, kvp=100)
+    monkeypatch.setitem(convention._BOUNDS_HU_BY_KVP, 100, (160, 250, 350, 450))
+    shown = (session := Session(tmp_path)).scored.result.total
+    session.save("Tester")
+    assert cacscore.read_result(tmp_path / "result.json").total == shown
+    assert cacscore.score(heart_file, tmp_path, kvp=100).total == shown
+
+
+def test_a_stated_threshold_applies_though_a_new_run_would_choose_it(
+    tmp_path, heart_file, monkeypatch
+):
+    monkeypatch.setitem(convention._BOUNDS_HU_BY_KVP, 100, (120, 200, 300, 400))
+    cacscore.score(heart_file, tmp_path, kvp=100)
+    Session(tmp_path).save("Tester")
+    monkeypatch.setitem(convention._BOUNDS_HU_BY_KVP, 100, (130, 200, 300, 400))
+    later = cacscore.score(heart_file, tmp_path, kvp=100, threshold_hu=130)
+    assert later.provenance.convention.threshold_hu == 130
+
+
 def test_a_signed_score_does_not_move_with_the_rules(tmp_path, heart_file, monkeypatch):
     signed = cacscore.score(heart_file, tmp_path, kvp=100)
     Session(tmp_path).save("Tester")

@@ -1,6 +1,7 @@
 """Real scans from patients that the locator was not trained on, made unsuitable in one way."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -162,6 +163,16 @@ def test_repeats_at_uneven_steps_are_no_resampling(case):
     hu[places] = hu[places - 1]
     with refused("missing-slices", "repeated"):
         check(case[0], hu)
+
+
+@pytest.mark.parametrize("rounded", [np.rint, np.floor, lambda z: np.floor(z + 0.5)])
+def test_every_way_to_take_the_nearest_slice_is_known(rounded):
+    from cacscore.anatomy.continuity import _are_resampled
+
+    for count, step in product(range(36, 70), (0.5, 0.6, 2 / 3, 0.75, 0.8, 5 / 6, 0.9)):
+        taken = np.minimum(rounded(np.arange(0, count, step)), count - 1)
+        repeats = (np.flatnonzero(np.diff(taken) == 0) + 1).tolist()
+        assert _are_resampled(repeats, len(taken)), (count, step)
 
 
 @pytest.mark.parametrize("step", [0.92, 0.83, 0.7])

@@ -33,8 +33,12 @@ def check_repeats(scan: Scan, heart: Heart) -> RefusedError | None:
 
 def _are_resampled(repeats: list[int], count: int) -> bool:
     """Resampling to the nearest slice repeats some at even steps, and keeps the volumes."""
-    steps, longer_end = np.diff(repeats), max(repeats[0], count - repeats[-1])
-    return bool(len(repeats) > 2 and np.ptp(steps) <= 1 and longer_end <= steps.max() + 2)
+    # The last slices may repeat because the new grid reaches past the old.
+    inner = [z for number, z in enumerate(repeats) if count - z > len(repeats) - number]
+    if len(repeats) < 3 or len(inner) < 2:
+        return False
+    steps, longer_end = np.diff(inner), max(repeats[0], count - repeats[-1])
+    return bool(np.ptp(steps) <= 2 and longer_end <= steps.max() + 2)
 
 
 def has_jump(scan: Scan, heart: Heart) -> bool:

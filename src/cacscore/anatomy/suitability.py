@@ -78,7 +78,7 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
         gate.check(check_orientation(scan, heart))
         gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(anatomy))
     gate.check(_check_resolution(scan))
-    if blood and not labelled_by_user:
+    if blood:
         gate.check(_check_noise(blood))
     return replace(anatomy, heart=heart) if labelled_by_user else anatomy
 

@@ -1,6 +1,7 @@
 """The `cacscore` command. Each subcommand imports its work only when it runs."""
 
 import io
+import os
 import sys
 
 import click
@@ -66,9 +67,11 @@ def app() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows takes few letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:]
+    if os.name == "nt":  # click would expand patterns too, and take `scan[1]` for `scan1`.
+        arguments = [os.path.expandvars(os.path.expanduser(each)) for each in arguments]  # noqa: PTH111
     try:
-        # As a pattern, `scan[1]` would stand for `scan1`.
-        app(prog_name="cacscore", windows_expand_args=False)
+        app(arguments, prog_name="cacscore")
     except SystemExit as ended:
         if not ended.code and sys.argv[1:2] == ["score"]:
             leave_at_once()

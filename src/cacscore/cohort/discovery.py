@@ -83,6 +83,7 @@ def with_own_files(entries: list[Entry]) -> list[Entry]:
     for named in group_by(single, lambda path: path.parent):
         if named[1:]:
             own |= _files_of_same_patient(named[0])
+    own = {path: own[path] for path in paths & own.keys()}
     return [
         replace(entry, job=replace(entry.job, files=own.get(entry.job.path))) for entry in entries
     ]

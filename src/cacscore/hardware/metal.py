@@ -52,7 +52,7 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
             np.mean((own > 0) & ~is_coronary(own)) > 0.5 and shape.length_mm < _MAX_ANNULUS_MM
         )
         in_chambers = deep[region] > 0.5 and on_arteries[region] <= 0.5 and not on_valve_or_wall
-        if _is_like_a_clip(shape, search):
+        if inside[region] > 0.5 and not on_valve_or_wall and _is_like_a_clip(shape, search):
             clips.append(voxels)
         elif finding := _judge(voxels, shape, gain, coronary, in_chambers):
             # Any lead to the right ventricle crosses the groove of the RCA.

@@ -40,9 +40,14 @@ def walk(
         yield listing
         # Resolving every folder would take time by the cube of the depth.
         waiting += [
-            (each, each.resolve() if os.path.islink(each) else real / each.name)  # noqa: PTH114
+            (each, each.resolve() if _may_be_a_link(each) else real / each.name)
             for each in reversed(listing.folders)
         ]
+
+
+def _may_be_a_link(folder: Path) -> bool:
+    """A junction on Windows is one, though `islink` denies it."""
+    return os.name == "nt" or os.path.islink(folder)  # noqa: PTH114
 
 
 def _list(folder: Path, most: int | None) -> Listing:

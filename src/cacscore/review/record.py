@@ -1,6 +1,7 @@
 """`review.json`: the automatic result and its labels, and the log of edits. No run deletes it."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +25,7 @@ from cacscore.summary import summarise
 from cacscore.writers.atomic import write_atomically
 
 RECORD_NAME = "review.json"
+_convention_options = attrgetter("threshold_hu", "min_area_mm2", "connectivity", "mass_factor")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,11 +108,12 @@ class Record:
         return Scored(examination, labels, replace(result, review=review))
 
     def _convention(self, acquisition: Acquisition, settings: Settings) -> Convention:
-        """A signed score moves only with its options or its voltage, and never with our rules."""
-        then, now = self.automatic.provenance, convention_for(acquisition, settings)
-        same_options = now == convention_for(acquisition, then.settings)
-        same_voltage = acquisition.kvp == self.automatic.scan.protocol.kvp
-        return then.convention if self.saved and same_options and same_voltage else now
+        """A reviewed score moves only with its options or its voltage, and never with our rules."""
+        then = self.automatic.provenance
+        same_options = _convention_options(settings) == _convention_options(then.settings)
+        if same_options and acquisition.kvp == self.automatic.scan.protocol.kvp:
+            return then.convention
+        return convention_for(acquisition, settings)
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / RECORD_NAME, msgspec.json.encode(self))
