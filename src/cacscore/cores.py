@@ -5,17 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import TypeVar, cast
+from typing import cast
 
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def granted_cores() -> int:
     """Libraries count the machine's cores, though a scheduler may have granted only a few."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def usable_cores() -> int:
@@ -24,7 +21,7 @@ def usable_cores() -> int:
     return int(stated) if stated.isdecimal() and int(stated) else min(granted_cores(), 8)
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """The results in order. It gains only where the work releases the GIL."""
     if usable_cores() == 1:
         yield from map(work, items)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cacscore.errors import UsageError
 from cacscore.pipeline import score
+from cacscore.presence import exists
 from cacscore.result import Result
 from cacscore.scoring.convention import Convention
 from cacscore.scoring.measure import Lesion, measure
@@ -19,7 +20,7 @@ SCAN_NAME = "demo-scan.nii.gz"
 
 def run_demo(out: Path, seed: int = 0) -> tuple[Result, list[Lesion]]:
     """Writes the scan and its outputs to `out`. Returns what was found, and the true lesions."""
-    if (out / "result.json").exists() and not (out / SCAN_NAME).exists():
+    if exists(out / "result.json") and not exists(out / SCAN_NAME):
         raise UsageError(f"{out} holds the result of another scan. Choose another output folder")
     rng = np.random.default_rng(seed)
     template = load_template()

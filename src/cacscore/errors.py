@@ -68,7 +68,7 @@ class RefusedError(Exception):
         return f"{self.cause}: {self}"
 
     @property
-    def nameless(self) -> "RefusedError":
+    def nameless(self) -> RefusedError:
         return RefusedError(self.cause, self._nameless_finding, self.remedy)
 
 

@@ -61,7 +61,7 @@ class Grid:
         offsets_mm = np.asarray(points_mm) - self.affine[:3, 3]
         return np.asarray(offsets_mm @ np.linalg.inv(self.steps_mm))
 
-    def map_indices_onto(self, other: "Grid", indices: ArrayLike) -> Array:
+    def map_indices_onto(self, other: Grid, indices: ArrayLike) -> Array:
         """Indices of this grid as fractional indices of another."""
         return other.map_patient_to_indices(self.map_indices_to_patient(indices))
 
@@ -76,37 +76,37 @@ class Grid:
         """The position of every voxel, as `[*shape, 3]`."""
         return self.map_indices_to_patient(np.moveaxis(np.indices(self.shape), 0, -1))
 
-    def regridded(self, shape: ArrayLike, *, first: ArrayLike, step: ArrayLike) -> "Grid":
+    def regridded(self, shape: ArrayLike, *, first: ArrayLike, step: ArrayLike) -> Grid:
         """A parallel grid whose first voxel and step are given in this grid's indices."""
         to_own_indices = np.diag([*np.broadcast_to(step, 3), 1.0])
         to_own_indices[:3, 3] = first
         return Grid(tuple(int(n) for n in np.asarray(shape)), self.affine @ to_own_indices)
 
-    def transposed(self) -> "Grid":
+    def transposed(self) -> Grid:
         """The grid of `array.T`. Image files keep the slice axis last."""
         return Grid(self.shape[::-1], self.affine[:, [2, 1, 0, 3]])
 
-    def cropped(self, box: Box) -> "Grid":
+    def cropped(self, box: Box) -> Grid:
         shape = [side.stop - side.start for side in box]
         return self.regridded(shape, first=[side.start for side in box], step=1)
 
-    def with_spacing(self, spacing_mm: ArrayLike) -> "Grid":
+    def with_spacing(self, spacing_mm: ArrayLike) -> Grid:
         """A parallel grid over the same space, centred on this one."""
         step = np.asarray(spacing_mm) / self.spacing_mm
         return self.centred(np.maximum(np.round(self.shape / step), 1), spacing_mm)
 
-    def centred(self, shape: ArrayLike, spacing_mm: ArrayLike) -> "Grid":
+    def centred(self, shape: ArrayLike, spacing_mm: ArrayLike) -> Grid:
         """A parallel grid with the same centre."""
         step = np.asarray(spacing_mm) / self.spacing_mm
-        first = (np.subtract(self.shape, 1) - np.subtract(shape, 1) * step) / 2
+        first = (np.subtract(self.shape, 1) - (np.asarray(shape) - 1) * step) / 2
         return self.regridded(shape, first=first, step=step)
 
-    def indices_in(self, other: "Grid") -> list[Array]:
+    def indices_in(self, other: Grid) -> list[Array]:
         """For each axis, where this grid's voxels lie in the indices of a parallel grid."""
         to_other = np.linalg.solve(other.affine, self.affine)
         return [to_other[n, 3] + to_other[n, n] * np.arange(self.shape[n]) for n in range(3)]
 
-    def canonical(self) -> "Grid":
+    def canonical(self) -> Grid:
         order, flipped = self._canonical_axes()
         shape = np.array(self.shape)[order]
         transposed = Grid(tuple(shape), self.affine[:, [*order, 3]])
@@ -121,7 +121,7 @@ class Grid:
 
     def from_canonical(self, array: Array) -> Array:
         order, flipped = self._canonical_axes()
-        return np.flip(array, tuple(np.flatnonzero(flipped))).transpose(np.argsort(order))
+        return np.flip(array, tuple(np.flatnonzero(flipped))).transpose(*np.argsort(order))
 
     def _canonical_axes(self) -> tuple[list[int], Array]:
         along_zyx = (self.steps_mm / np.linalg.norm(self.steps_mm, axis=1, keepdims=True))[:, ::-1]

@@ -1,11 +1,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def group_by[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """Groups in the order of their first items, which need not be sorted."""
     groups = defaultdict(list)
     for item in items:

@@ -42,7 +42,7 @@ class MaskNote:
         )
 
     @classmethod
-    def of(cls, labels: Labels, result: Result) -> "MaskNote":
+    def of(cls, labels: Labels, result: Result) -> MaskNote:
         return cls(
             assessed=tuple(sorted(labels.assessed)),
             hardware=labels.hardware,

@@ -52,7 +52,7 @@ def fingerprint(job: Job, models_hash: str) -> str:
 def read_outcome(folder: Path) -> Outcome | None:
     try:
         return msgspec.json.decode((folder / OUTCOME_NAME).read_bytes(), type=Outcome)
-    except (OSError, msgspec.DecodeError):  # Either way the scan is scored again.
+    except OSError, msgspec.DecodeError:  # Either way the scan is scored again.
         return None
 
 

@@ -18,5 +18,5 @@ class Scored:
     def scan(self) -> Scan:
         return self.examination.scan
 
-    def with_warnings(self, more: tuple[str, ...]) -> "Scored":
+    def with_warnings(self, more: tuple[str, ...]) -> Scored:
         return replace(self, result=replace(self.result, warnings=self.result.warnings + more))

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from cacscore.labels import Label
 from cacscore.result import Result, VesselScore
 from cacscore.scoring.measure import Score
 
-T = TypeVar("T")
 NOT_A_DEVICE = "Research software, not a medical device."
 NOT_ASSESSED = "not assessed"
 MASS_WARNING = "The mass is uncalibrated"
@@ -132,7 +130,7 @@ def score_columns(result: Result) -> list[str]:
     return ["Agatston", "Volume mm3", "Mass mg" + "*" * (not result.mass_calibrated), "Lesions"]
 
 
-def additive_vessels(by_vessel: Mapping[str, T | None]) -> dict[str, T | None]:
+def additive_vessels[T](by_vessel: Mapping[str, T | None]) -> dict[str, T | None]:
     """The left main and the LAD are apart where that is known, and else together."""
     vessels = dict(by_vessel)
     together = vessels.pop("LM_LAD")

@@ -14,7 +14,7 @@ def random_view(rng, hu, grid, points_mm):
     high = rng.integers(
         np.minimum(points.max(axis=0).astype(int) + 3, hu.shape), np.add(hu.shape, 1)
     )
-    scan = cropped(as_scan(hu, grid), tuple(map(slice, low, high)))
+    scan = cropped(as_scan(hu, grid), tuple(map(slice, low, high, strict=True)))
     before = rng.integers(0, 12, 3) * (low == 0)
     shifted = np.pad(scan.hu, np.column_stack([before, 0 * before]), constant_values=-1024)
     return as_scan(shifted, scan.grid.regridded(shifted.shape, first=-before, step=1))

@@ -3,6 +3,7 @@ from pathlib import Path
 from click import argument, command, option
 
 from cacscore.cli import options
+from cacscore.presence import is_file
 
 
 @command
@@ -28,7 +29,7 @@ def compare(
 
     def result_of(path: Path) -> Result:
         stored = path if path.suffix.lower() == ".json" else path / RESULT_NAME
-        return read_result(stored) if stored.is_file() else pipeline.score(path)
+        return read_result(stored) if is_file(stored) else pipeline.score(path)
 
     found = progression.compare(
         result_of(baseline), result_of(followup), years=years, same_patient=same_patient

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from rich import box
 from rich.console import Console
@@ -11,15 +10,13 @@ from rich.table import Table
 from cacscore import wording
 from cacscore.result import Result
 
-T = TypeVar("T")
-
 
 def console() -> Console:
     """Text from a header or a path is shown as it is, never read as markup."""
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def progress(items: Sequence[T], doing: str) -> Iterable[T]:
+def progress[T](items: Sequence[T], doing: str) -> Iterable[T]:
     from rich.progress import track
 
     errors = Console(stderr=True)

@@ -6,6 +6,7 @@ from cacscore.cli import options
 from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
+from cacscore.presence import is_folder
 
 _OWN_OPTIONS = {
     "network": {"steps", "rate", "start", "from-scratch"},
@@ -89,7 +90,7 @@ def train(
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
     is_network = method not in ("kurkure", "shahzad")
-    if out.is_dir() or (is_network and out.suffix == ".safetensors"):
+    if is_folder(out) or (is_network and out.suffix == ".safetensors"):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     if is_network and is_classical_model(weights := out.with_suffix(".safetensors")):
         raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")

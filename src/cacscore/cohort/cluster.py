@@ -17,6 +17,7 @@ from cacscore.errors import UsageError
 from cacscore.isolation import Scorer
 from cacscore.job import Job
 from cacscore.outcomes import Outcome, write_outcome
+from cacscore.presence import is_folder
 
 _BYTES_PER_WORKER = 2 * 2**30
 _TASKS_IN_FLIGHT = 2000
@@ -29,7 +30,7 @@ Task = tuple[Job, Path, str]
 def score_task(task: Task, timeout_s: float, threads: int, version: str) -> None:
     """Runs on a worker, each of whose threads keeps one scoring process."""
     job, folder, fingerprint = task
-    if version != __version__ or not folder.parent.is_dir():
+    if version != __version__ or not is_folder(folder.parent):
         raise RuntimeError(f"a worker must have cacscore {version} and see {folder.parent}")
     if not hasattr(_own, "scorer"):
         _own.scorer = Scorer(threads)

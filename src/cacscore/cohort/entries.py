@@ -11,6 +11,7 @@ import msgspec
 
 from cacscore.errors import RefusedError
 from cacscore.job import Job
+from cacscore.presence import exists
 from cacscore.readers.damage import refusing_damage
 from cacscore.writers.atomic import write_atomically
 
@@ -62,7 +63,7 @@ def make_index(out: Path, entries: list[Entry], *, parquet: bool) -> Index:
 
 
 def read_index(out: Path) -> Index | None:
-    if not (out / INDEX_NAME).exists():
+    if not exists(out / INDEX_NAME):
         return None
     with refusing_damage(INDEX_NAME):
         return msgspec.json.decode((out / INDEX_NAME).read_bytes(), type=Index)

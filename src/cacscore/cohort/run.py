@@ -16,6 +16,7 @@ from cacscore.limits import DEFAULT_TIMEOUT_S
 from cacscore.locking import exclusive_use
 from cacscore.methods.registry import load_method
 from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
+from cacscore.presence import exists, is_folder
 from cacscore.readers.dicom.files import is_zip
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import check_replaceable, make_folder, writing_to
@@ -81,7 +82,7 @@ def run_batch(
 
 def _set_tables_aside(out: Path, source: Path) -> None:
     """Until this run ends, no table may pass for its result."""
-    tables = [name for name in TABLE_NAMES if (out / name).exists()]
+    tables = [name for name in TABLE_NAMES if exists(out / name)]
     for name in tables:
         if not read_index(out) or (out / name).samefile(source):
             raise UsageError(f"{out / name} would be overwritten. Choose another output folder")
@@ -100,7 +101,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
     from cacscore.cohort.discovery import discover, with_own_files
 
     source = template.path
-    if not source.exists():
+    if not exists(source):
         raise RefusedError(
             Cause.NOT_FOUND, f"There is no folder or manifest {source}", "Check the path"
         )
@@ -108,7 +109,7 @@ def _entries(template: Job, out: Path) -> list[Entry]:
         raise RefusedError(
             Cause.NO_IMAGES, "is a zip", "Unzip it, and give the folder", file=source.name
         )
-    if not source.is_dir():
+    if not is_folder(source):
         from cacscore.cohort.manifest import read_manifest
 
         return with_own_files(read_manifest(source, template))
@@ -129,9 +130,7 @@ def _task(entry: Entry, folder: Path, models_hash: str) -> tuple[Job, Path, str]
         return None
     current, earlier = fingerprint(entry.job, models_hash), read_outcome(folder)
     if earlier and earlier.fingerprint == current:
-        whole = all(
-            (folder / name).exists() for output in entry.job.outputs for name in FILES[output]
-        )
+        whole = all(exists(folder / name) for output in entry.job.outputs for name in FILES[output])
         if earlier.status == "refused" or (
             earlier.status == "scored" and whole and read_job(folder) == entry.job
         ):

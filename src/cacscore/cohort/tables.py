@@ -21,6 +21,7 @@ from cacscore.cohort.rows import (
 from cacscore.errors import RefusedError
 from cacscore.outcomes import Outcome, read_outcome
 from cacscore.pages import render
+from cacscore.presence import exists
 from cacscore.result import Result
 from cacscore.review.results import doubt_rank
 from cacscore.risk.categories import SEVERITIES
@@ -56,7 +57,7 @@ def write_tables(out: Path, index: Index) -> list[Row]:
                         (
                             doubt_rank(result),
                             len(rows) - 1,
-                            (out / SCANS_FOLDER / folder / REPORT_NAME).exists(),
+                            exists(out / SCANS_FOLDER / folder / REPORT_NAME),
                         )
                     )
     page = render(
@@ -88,11 +89,11 @@ def refreshing_tables_above(folder: Path) -> Iterator[None]:
     check_replaceable(out / name for out in indices for name in TABLE_NAMES)
     yield
     for out, index in indices.items():
-        if (out / "scores.csv").exists():
+        if exists(out / "scores.csv"):
             write_tables(out, index)
 
 
-def as_frame(rows: list[Row]) -> "DataFrame":
+def as_frame(rows: list[Row]) -> DataFrame:
     import pandas
 
     columns = {
@@ -125,7 +126,7 @@ def _row(name: str, folder: Path, *, nameless: bool) -> tuple[Row, Result | None
 
 
 @contextmanager
-def _csv(path: Path, columns: Sequence[str]) -> Iterator["csv.DictWriter[str]"]:
+def _csv(path: Path, columns: Sequence[str]) -> Iterator[csv.DictWriter[str]]:
     with open_atomically(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8", newline="")
         writer = csv.DictWriter(text, columns, extrasaction="ignore")

@@ -14,6 +14,7 @@ from cacscore.grid import Array, Grid
 from cacscore.job import Job
 from cacscore.labels import Labels
 from cacscore.patient import parse_yes_or_no
+from cacscore.presence import exists
 from cacscore.readers.image_files import read_image_file
 from cacscore.readers.inputs import open_input
 from cacscore.readers.offers import usable_offers
@@ -71,7 +72,7 @@ class Case:
 
     def extra(self, part: str) -> tuple[Array, Grid] | None:
         """The `heart` or `overview` volume, on its canonical grid."""
-        if not self.folder or not (path := self.folder / f"{part}.nii.gz").exists():
+        if not self.folder or not exists(path := self.folder / f"{part}.nii.gz"):
             return None
         values, grid = read_image_file(path)
         return grid.to_canonical(values), grid.canonical()
@@ -81,7 +82,7 @@ class Case:
 
     @cached_property
     def _tracing(self) -> Tracing | None:
-        if not self.folder or not (path := self.folder / TRACING_NAME).exists():
+        if not self.folder or not exists(path := self.folder / TRACING_NAME):
             return None
         return read_tracing(path)
 

@@ -13,6 +13,7 @@ from cacscore.grid import Array, Grid
 from cacscore.job import Job
 from cacscore.labels import VESSELS, Label, Labels
 from cacscore.polygons import pixels_within
+from cacscore.presence import is_folder
 from cacscore.readers.damage import refusing_damage
 from cacscore.scan import Scan
 from cacscore.thin_slices import map_labels_to_slabs
@@ -29,12 +30,12 @@ _MAX_XML_BYTES = 64 * 2**20
 def find_coca_cases(root: Path) -> list[Case]:
     """A patient with no outline file has no calcium."""
     outlines = next(
-        (path for path in (root / "calcium_xml", *root.glob("*/calcium_xml")) if path.is_dir()),
+        (path for path in (root / "calcium_xml", *root.glob("*/calcium_xml")) if is_folder(path)),
         None,
     )
     if outlines is None:
         return []
-    folders = [path for path in sorted(outlines.parent.glob("patient/*")) if path.is_dir()]
+    folders = [path for path in sorted(outlines.parent.glob("patient/*")) if is_folder(path)]
     files = _outlines_by_id(outlines, folders)
     return [
         Case(

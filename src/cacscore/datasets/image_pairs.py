@@ -9,6 +9,7 @@ from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.labels import Labels
+from cacscore.presence import is_folder
 from cacscore.readers.image_files import is_image_file
 from cacscore.readers.mask_fit import fits_only_when_turned
 from cacscore.readers.masks import read_mask
@@ -52,7 +53,7 @@ def find_orcascore_cases(root: Path) -> list[Case]:
 def find_paired_cases(root: Path, scheme: str | None) -> list[Case]:
     """`images/X` with `masks/X` or `labels/X`, or `X` beside `X_mask`. X may be a DICOM folder."""
     for images, mask_folders in _IMAGE_FOLDERS.items():
-        if (root / images).is_dir():
+        if is_folder(root / images):
             masks = masks_by_case(
                 path for folder in mask_folders for path in root.glob(f"{folder}/*")
             )
@@ -75,7 +76,7 @@ def masks_by_case(paths: Iterable[Path]) -> dict[str, Path]:
 def _paired(entries: list[Path], masks: dict[str, Path], scheme: str | None) -> list[Case]:
     cases = []
     for path in sorted(entries):
-        if path.name.startswith(".") or not (path.is_dir() or stem(path) != path.name):
+        if path.name.startswith(".") or not (is_folder(path) or stem(path) != path.name):
             continue
         name = stem(path) if stem(path) in masks else stem(path).removesuffix("_0000")  # nnU-Net
         if name not in masks:

@@ -10,6 +10,7 @@ from cacscore.datasets.image_pairs import find_orcascore_cases, find_own_cases, 
 from cacscore.datasets.reviewed import find_reviewed_cases
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.patient import parse_age, parse_sex, parse_yes_or_no
+from cacscore.presence import exists, is_folder
 from cacscore.tables import Row, read_table
 
 INDEX_NAME = "index.csv"
@@ -28,7 +29,7 @@ def find_cases(
 
     With `other_masks`, the labels are theirs, unless the layout has none of its own.
     """
-    if not root.is_dir():
+    if not is_folder(root):
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
     _check_access(root)
     cases = (
@@ -38,7 +39,7 @@ def find_cases(
         or find_orcascore_cases(root)
         or find_paired_cases(root, mask_labels)
     )
-    if (root / INDEX_NAME).exists():
+    if exists(root / INDEX_NAME):
         cases = _indexed(cases, root / INDEX_NAME)
     if split != EVERY_SPLIT and any("split" in case.facts for case in cases):
         cases = [case for case in cases if case.facts["split"] == split]

@@ -50,7 +50,7 @@ class Confusion(Counts):
     true_negatives: int = 0
 
     @classmethod
-    def of(cls, truth: Array, verdicts: Array) -> "Confusion":
+    def of(cls, truth: Array, verdicts: Array) -> Confusion:
         return cls(
             *(
                 int(np.sum(side & said))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +9,6 @@ from scipy import stats
 
 from cacscore.grid import Array
 
-T = TypeVar("T")
 RESAMPLES = 1000
 _LIMITS_SD = 1.96
 
@@ -73,7 +71,7 @@ def intraclass_correlation(readings: Array) -> float | None:
 
 def signed_rank(first: ArrayLike, second: ArrayLike) -> SignedRank | None:
     """Wilcoxon's test by the normal approximation, whose Z Shahzad reports."""
-    differences = np.round(np.subtract(second, first), 6)
+    differences = np.round(np.asarray(second) - np.asarray(first), 6)
     if not differences.any():
         return None
     test = stats.wilcoxon(differences, method="asymptotic")  # type: ignore[call-overload]
@@ -98,7 +96,7 @@ def category_agreement(
     )
 
 
-def bootstrap(
+def bootstrap[T](
     patients: Sequence[Sequence[T]],
     figures: Callable[[list[T]], dict[str, float | None]],
     seed: int,
@@ -107,7 +105,9 @@ def bootstrap(
     if len(patients) < 2:
         return {}
     draws = np.random.default_rng(seed).integers(len(patients), size=(RESAMPLES, len(patients)))
-    samples = [figures([scan for patient in draw for scan in patients[patient]]) for draw in draws]
+    samples = [
+        figures([scan for patient in draw for scan in patients[patient]]) for draw in draws.tolist()
+    ]
     intervals = {}
     for name in samples[0]:
         if values := [value for sample in samples if (value := sample[name]) is not None]:

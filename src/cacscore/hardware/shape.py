@@ -56,4 +56,4 @@ def surroundings(grid: Grid, voxels: Array, reach_mm: float) -> tuple[Box, Array
     high = np.minimum(voxels.max(axis=0) + steps + 1, grid.shape)
     mask = np.zeros(high - low, bool)
     mask[*(voxels - low).T] = True
-    return tuple(map(slice, low, high)), dilate(mask, steps)
+    return tuple(map(slice, low, high, strict=True)), dilate(mask, steps)

@@ -35,4 +35,4 @@ class Search:
         if threshold_hu == STANDARD_THRESHOLD_HU:
             return hu
         gain = (STANDARD_THRESHOLD_HU - SOFT_TISSUE_HU) / (threshold_hu - SOFT_TISSUE_HU)
-        return hu + np.maximum(hu - np.float32(SOFT_TISSUE_HU), 0) * (gain - 1)
+        return np.asarray(hu + np.maximum(hu - np.float32(SOFT_TISSUE_HU), 0) * (gain - 1))

@@ -4,7 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ from cacscore.writers.atomic import write_atomically
 _FORMAT_VERSION = 1
 _DESCRIPTION = "description"
 _ARRAY_MARK = "array"
-Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class ModelFile:
         arrays[_DESCRIPTION] = np.frombuffer(description, np.uint8)
         write_atomically(self.path, safetensors.numpy.save(arrays))
 
-    def load(self, model_type: type[Model]) -> tuple[Model, str]:
+    def load[Model](self, model_type: type[Model]) -> tuple[Model, str]:
         """The model, and the file's SHA-256."""
         with refusing_bad_model(self.path, self.kind):
             content = self.path.read_bytes()

@@ -19,7 +19,7 @@ class Peer:
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Peer":
+    def parse(cls, text: str) -> Peer:
         match = re.fullmatch(rf"({_TITLE})@\[?([^\s@]+?)\]?:(\d{{1,5}})", text)
         if not match or not 0 < int(match[3]) < 2**16:
             raise UsageError(f"A destination is written TITLE@HOST:PORT, not {text!r}")
@@ -34,7 +34,7 @@ class Caller:
     title: str | None
 
     @classmethod
-    def parse(cls, text: str) -> "Caller":
+    def parse(cls, text: str) -> Caller:
         title, _, address = text.rpartition("@")
         try:
             return cls(ipaddress.ip_network(address), title or None)

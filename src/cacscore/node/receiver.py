@@ -48,7 +48,7 @@ def start_receiver(config: NodeConfig, spool: Spool) -> ThreadedAssociationServe
             return CANNOT_UNDERSTAND
         try:
             spool.store(study_id, str(event.file_meta.MediaStorageSOPInstanceUID), content)
-        except (SpoolFullError, UsageError, OSError):
+        except SpoolFullError, UsageError, OSError:
             logger.error("An image was not accepted: the spool or its disk is full")
             return OUT_OF_RESOURCES
         return SUCCESS

@@ -15,6 +15,7 @@ from cacscore.locking import move_result
 from cacscore.node.spool import Study
 from cacscore.outcomes import Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.pipeline import finish_interrupted_save
+from cacscore.presence import exists
 from cacscore.readers.dicom.files import file_at
 from cacscore.readers.dicom.head import read_head
 from cacscore.review.record import RECORD_NAME, read_record
@@ -33,7 +34,7 @@ _REVIEW_LAPSED = "The review of the earlier report was of other images, and is n
 def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: float) -> None:
     """A new result is made aside, and takes the old one's place only if it says something else."""
     draft = study.draft
-    if not study.results.exists() and read_outcome(draft):  # A crash came between the two renames.
+    if not exists(study.results) and read_outcome(draft):  # A crash came between the two renames.
         draft.rename(study.results)
     finish_interrupted_save(study.results)
     job = replace(template, path=study.images, files=study.files())
@@ -55,7 +56,7 @@ def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: flo
     if outcome.status != "scored":
         _write_notice(study, outcome)
     write_outcome(draft, outcome, current)
-    if study.results.exists():
+    if exists(study.results):
         move_result(study.results, study.archive / f"superseded-{time.time_ns()}")
     draft.rename(study.results)
     logger.info("Study %s: %s", study.key, outcome.status)
@@ -68,7 +69,7 @@ def _score_draft(study: Study, job: Job, scorer: Scorer, timeout_s: float) -> Ou
         for _ in range(_ATTEMPTS):
             shutil.rmtree(draft, ignore_errors=True)
             make_folder(draft)
-            if (study.results / SR_NAME).exists():
+            if exists(study.results / SR_NAME):
                 shutil.copy(study.results / SR_NAME, stale_path(draft, SR_NAME))
             if review:
                 shutil.copy(review / RECORD_NAME, draft)

@@ -11,6 +11,7 @@ from pynetdicom.status import code_to_category
 from cacscore.node.config import NodeConfig
 from cacscore.node.spool import Study
 from cacscore.outcomes import read_outcome
+from cacscore.presence import exists
 from cacscore.review.record import read_record
 from cacscore.writers.atomic import write_atomically
 from cacscore.writers.outputs import FILES, RESULT_NAME
@@ -30,7 +31,7 @@ def deliver(study: Study, config: NodeConfig) -> bool:
         return False
     scored = outcome.status == "scored"
     # While a review is being saved there is no result, and the objects may be of two versions.
-    if scored and not (study.results / RESULT_NAME).exists():
+    if scored and not exists(study.results / RESULT_NAME):
         return False
     objects = []
     for name in FILES["dicom"]:
@@ -43,7 +44,7 @@ def deliver(study: Study, config: NodeConfig) -> bool:
         return False
     if config.destination:
         path = study.results / _SENT_NAME
-        sent = path.read_text().split() if path.exists() else []
+        sent = path.read_text().split() if exists(path) else []
         for instance_uid in _send(
             [each for each in objects if each.SOPInstanceUID not in sent], config
         ):

@@ -15,6 +15,7 @@ from cacscore.node.receiver import start_receiver
 from cacscore.node.scoring import bring_up_to_date
 from cacscore.node.sending import NotDeliveredError, deliver
 from cacscore.node.spool import Spool, Study
+from cacscore.presence import exists
 
 logger = logging.getLogger(__name__)
 _POLL_S = 0.5
@@ -57,7 +58,7 @@ def serve(config: NodeConfig, stop: threading.Event, announce: Callable[[int], N
 
 
 def _times(study: Study) -> tuple[float, float]:
-    return study.changed_at(), study.results.stat().st_mtime if study.results.exists() else 0
+    return study.changed_at(), study.results.stat().st_mtime if exists(study.results) else 0
 
 
 def _attend(study: Study, watch: _Watch, config: NodeConfig, scorer: Scorer) -> None:

@@ -11,6 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from cacscore.presence import exists, is_folder
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder, write_atomically
 
@@ -49,7 +50,7 @@ class Study:
             *sorted(self.archive.glob("superseded-*")),
             self.results,
         ]
-        return [folder for folder in folders if (folder / RECORD_NAME).exists()]
+        return [folder for folder in folders if exists(folder / RECORD_NAME)]
 
     def files(self) -> tuple[Path, ...]:
         return tuple(sorted(Path(path.name) for path in self.images.glob("*.dcm")))
@@ -73,7 +74,7 @@ class Spool:
         return [
             Study(self._root, path.name)
             for path in sorted((self._root / "spool").iterdir())
-            if path.is_dir()
+            if is_folder(path)
         ]
 
     def store(self, study_id: str, instance_uid: str, content: bytes) -> None:
@@ -81,13 +82,13 @@ class Spool:
         study = Study(self._root, _hashed(study_id))
         path = study.images / f"{_hashed(instance_uid)}.dcm"
         with self._lock:
-            earlier = path.read_bytes() if path.exists() else b""
+            earlier = path.read_bytes() if exists(path) else b""
             if earlier == content:
                 os.utime(study.images)  # The study is not quiet while it is being sent again.
                 return
             if self._used_bytes + len(content) - len(earlier) > self._max_bytes:
                 raise SpoolFullError
-            if not study.images.exists():
+            if not exists(study.images):
                 study.images.mkdir()
                 _sync_folder(study.images.parent)
             write_atomically(path, content)

@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from cacscore.errors import RefusedError
+from cacscore.presence import exists
 from cacscore.readers.damage import refusing_damage
 
 
@@ -40,14 +41,9 @@ def walk(
         yield listing
         # Resolving every folder would take time by the cube of the depth.
         waiting += [
-            (each, each.resolve() if _may_be_a_link(each) else real / each.name)
+            (each, each.resolve() if each.is_symlink() or each.is_junction() else real / each.name)
             for each in reversed(listing.folders)
         ]
-
-
-def _may_be_a_link(folder: Path) -> bool:
-    """A junction on Windows is one, though `islink` denies it."""
-    return os.name == "nt" or os.path.islink(folder)  # noqa: PTH114
 
 
 def _list(folder: Path, most: int | None) -> Listing:
@@ -61,6 +57,6 @@ def _list(folder: Path, most: int | None) -> Listing:
                 listing.files.append(path)
             elif known.is_dir():
                 listing.folders.append(path)
-            elif not path.exists():
+            elif not exists(path):
                 listing.broken_links.append(path)
     return listing

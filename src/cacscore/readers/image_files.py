@@ -17,6 +17,7 @@ from isal import igzip
 from cacscore import limits
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, Grid
+from cacscore.presence import is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.scan import as_hu
 
@@ -60,13 +61,13 @@ def voxel_file(path: Path) -> Path | None:
     if not named or named[1].strip().upper() == b"LOCAL":
         return path
     voxels = path.parent / os.fsdecode(named[1].strip())
-    return voxels if voxels.is_file() else None
+    return voxels if is_file(voxels) else None
 
 
 def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
     """`convert` makes int16 of a few slices at a time, so a float image is never held twice."""
     with refusing_damage(path.name):
-        if not path.is_file():
+        if not is_file(path):
             raise RefusedError(Cause.NOT_FOUND, "does not exist", "Check the path", file=path)
         read = _read_nifti if is_nifti(path) else _read_with_itk
         values, affine = read(path, convert)
@@ -77,7 +78,7 @@ def read_image_file(path: Path, convert: Convert = as_hu) -> tuple[Array, Grid]:
 
 
 @contextmanager
-def open_nifti(path: Path) -> Iterator[tuple["Nifti1Image", IO[bytes]]]:
+def open_nifti(path: Path) -> Iterator[tuple[Nifti1Image, IO[bytes]]]:
     """From a stream, because `nibabel.load` cannot find a name in mixed case."""
     from nibabel import Nifti1Image, Nifti2Header, Nifti2Image
 
@@ -131,7 +132,7 @@ def check_nifti_voxel_sizes(path: Path) -> None:
 
 
 @contextmanager
-def itk_reader(path: Path) -> Iterator["ImageFileReader"]:
+def itk_reader(path: Path) -> Iterator[ImageFileReader]:
     """With the header read."""
     import SimpleITK
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cacscore.errors import Cause, RefusedError
+from cacscore.presence import exists, is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.geometry import check_geometry
 from cacscore.readers.image_files import (
@@ -25,12 +26,12 @@ from cacscore.scan import Identity, Scan
 def open_input(path: Path, files: Sequence[Path] | None = None) -> Iterator[Input]:
     """With `files`, only those DICOM files below the folder are read."""
     with refusing_damage(str(path)):
-        if not path.exists():
+        if not exists(path):
             raise RefusedError(Cause.NOT_FOUND, "does not exist", "Check the path", file=path)
     with warnings.catch_warnings():
         # pydicom warns of every departure from the standard, and may quote patient data.
         warnings.filterwarnings("ignore", module="pydicom|nibabel")
-        if path.is_file() and is_image_file(path):
+        if is_file(path) and is_image_file(path):
             load = partial(read_image_scan, path)
             yield Input([Offer(name="1", facts="image file", load=load, identity=Identity())], {})
         else:
@@ -61,8 +62,8 @@ def files_behind(path: Path, chosen: Sequence[Path] | None = None) -> list[Path]
         if is_image_file(path):
             if voxels := voxel_file(path):
                 return [*dict.fromkeys([path, voxels]), *equalised_copies(path)]
-            return sorted(filter(Path.is_file, path.parent.iterdir()))
-        if path.exists() and not is_zip(path):
+            return sorted(filter(is_file, path.parent.iterdir()))
+        if exists(path) and not is_zip(path):
             with open_files(path, chosen) as files:
                 folder = folder_of(path)
                 return [folder / file.name for file in files]

@@ -3,11 +3,11 @@
 The file's grid is regular all the same, so nothing else shows that a slice is missing.
 """
 
-import os
 import re
 from itertools import product
 from pathlib import Path
 
+from cacscore.presence import is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import NIFTI_SUFFIXES, is_nifti, itk_reader
 
@@ -33,5 +33,4 @@ def equalised_copies(path: Path) -> list[Path]:
     name = Path(path.name.removesuffix(".gz")).stem
     suffixes = NIFTI_SUFFIXES if is_nifti(path) else [path.name.removeprefix(name)]
     names = map("".join, product([name.removesuffix("_Tilt_1")], _EQUALISED_ENDINGS, suffixes))
-    # Path.is_file raises where the ending makes a name too long.
-    return [each for each in map(path.with_name, names) if os.path.isfile(each)]  # noqa: PTH113
+    return list(filter(is_file, map(path.with_name, names)))

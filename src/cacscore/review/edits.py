@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from cacscore.scoring.regions import volume_regions
 
 # Pairs of a first flat index and a length, in the scan's array order.
 Runs = tuple[tuple[int, int], ...]
-Remark = TypeVar("Remark", Doubt, Confidence, PossibleLesion)
 _SAME_POINT_MM = 0.1
 
 
@@ -87,7 +86,9 @@ def apply_edits(labels: Labels, edits: Sequence[Edit], grid: Grid) -> Labels:
         values.flat[flat] = edit.label
         touched.update(flat.tolist())
 
-    def untouched(remarks: tuple[Remark, ...]) -> tuple[Remark, ...]:
+    def untouched[Remark: (Doubt, Confidence, PossibleLesion)](
+        remarks: tuple[Remark, ...],
+    ) -> tuple[Remark, ...]:
         return tuple(each for each in remarks if _flat_index(each.point_mm, grid) not in touched)
 
     return replace(

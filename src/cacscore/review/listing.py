@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cacscore import wording
 from cacscore.errors import RefusedError
+from cacscore.presence import exists
 from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.review.results import doubt_rank
 from cacscore.writers.outputs import RESULT_NAME
@@ -30,7 +31,7 @@ def _read_line(folder: Path, *_stamps: object) -> Line | None:
         result, record = read_result(folder / RESULT_NAME), read_record(folder)
     except RefusedError:
         unfinished = Line((False, -2.0, 0), f"{folder.name}: unfinished", False)
-        return unfinished if (folder / RECORD_NAME).exists() else None  # Opening it finishes it.
+        return unfinished if exists(folder / RECORD_NAME) else None  # Opening it finishes it.
     doubts = len(result.review.doubtful_lesions) + len(result.review.possible_lesions)
     state = "reviewed" if result.review.reviewer else f"{doubts} doubtful"
     facts = [wording.number(result.total.agatston), *wording.qualifiers(result), state]

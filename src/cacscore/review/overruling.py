@@ -4,6 +4,7 @@ from cacscore.errors import UsageError
 from cacscore.job import Job
 from cacscore.labelling import label
 from cacscore.methods.registry import load_method
+from cacscore.presence import exists
 from cacscore.readers.masks import read_mask
 from cacscore.review.record import Record
 from cacscore.scored import Scored
@@ -25,7 +26,7 @@ def what_the_review_overrules(job: Job, record: Record, scored: Scored) -> tuple
         )
     if job.mask:
         # The folder's own mask has been set aside by now, and is the review's anyway.
-        differs = job.mask.exists() and not mask_has_hash(job, scored, then.mask_hash)
+        differs = exists(job.mask) and not mask_has_hash(job, scored, then.mask_hash)
     else:
         named = job.model and load_method(job.settings.method, job.model).model_sha256
         differs = job.settings.method != then.settings.method or named not in (

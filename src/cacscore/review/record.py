@@ -13,6 +13,7 @@ from cacscore.examination import Examination
 from cacscore.grid import Grid
 from cacscore.labels import Labels
 from cacscore.mask_note import MaskNote
+from cacscore.presence import is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result, Review
 from cacscore.review.edits import Edit, Runs, apply_edits, from_runs, in_force, to_runs
@@ -40,7 +41,7 @@ class Record:
     automatic_note: MaskNote
 
     @classmethod
-    def of(cls, scored: Scored) -> "Record":
+    def of(cls, scored: Scored) -> Record:
         labels = scored.labels
         flat = np.flatnonzero(labels.values)
         own = labels.values.flat[flat]
@@ -120,7 +121,7 @@ class Record:
 
 
 def read_record(folder: Path) -> Record | None:
-    if not (folder / RECORD_NAME).is_file():
+    if not is_file(folder / RECORD_NAME):
         return None
     with refusing_damage(str(folder / RECORD_NAME)):
         return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=Record, strict=False)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cacscore.cohort.entries import SCANS_FOLDER, read_index
 from cacscore.job import JOB_NAME, OUTPUTS
+from cacscore.presence import exists
 from cacscore.result import Result
 from cacscore.review.record import read_record
 from cacscore.writers.folder import read_job
@@ -12,7 +13,7 @@ from cacscore.writers.outputs import FILES
 
 def result_folders(out: Path) -> list[Path]:
     """One result, or those of a batch or a node. Superseded ones lie in hidden folders."""
-    if (out / JOB_NAME).exists():
+    if exists(out / JOB_NAME):
         return [out]
     index = read_index(out)
     jobs = (
@@ -24,7 +25,7 @@ def result_folders(out: Path) -> list[Path]:
             for path in out.glob(f"{pattern}/{JOB_NAME}")
         )
     )
-    return sorted(path.parent for path in jobs if path.exists())
+    return sorted(path.parent for path in jobs if exists(path))
 
 
 def save_is_unfinished(folder: Path) -> bool:
@@ -33,7 +34,7 @@ def save_is_unfinished(folder: Path) -> bool:
         return False
     # Outputs are set aside before the save is logged, and the first of them is written last.
     last = next(FILES[output][0] for output in OUTPUTS if output in job.outputs)
-    return not (folder / last).exists()
+    return not exists(folder / last)
 
 
 def doubt_rank(result: Result) -> tuple[bool, float, int]:

@@ -15,6 +15,7 @@ from cacscore.job import JOB_NAME
 from cacscore.labels import VESSELS, HardwareKind, Label
 from cacscore.locking import sole_writer
 from cacscore.pipeline import finish_interrupted_save, score_examination
+from cacscore.presence import exists
 from cacscore.readers.masks import read_mask
 from cacscore.result import Result
 from cacscore.review.edits import Edit, in_force, to_runs
@@ -41,7 +42,7 @@ class Session:
             )
         if moved_to:
             job = replace(job, path=moved_to.absolute(), files=None)
-        elif not job.path.exists():
+        elif not exists(job.path):
             raise RefusedError(
                 Cause.NOT_FOUND,
                 f"The scan is no longer at {job.path}",
@@ -49,7 +50,7 @@ class Session:
             )
         self.folder, self._job = folder, job
         record = read_record(folder)
-        written = read_result(folder / RESULT_NAME) if (folder / RESULT_NAME).exists() else None
+        written = read_result(folder / RESULT_NAME) if exists(folder / RESULT_NAME) else None
         earlier = record.automatic if record else written
         self._examination = reopen_examination(job, earlier) if earlier else open_examination(job)
         self._unedited = None if record else Record.of(self._as_written(written))
@@ -179,4 +180,4 @@ def names_of(labels: list[int]) -> str:
 
 
 def _stamp(folder: Path) -> int | None:
-    return (folder / JOB_NAME).stat().st_mtime_ns if (folder / JOB_NAME).exists() else None
+    return (folder / JOB_NAME).stat().st_mtime_ns if exists(folder / JOB_NAME) else None

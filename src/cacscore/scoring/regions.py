@@ -69,14 +69,14 @@ class Regions:
         """For each region, its rows of `voxels`."""
         return np.split(np.argsort(self.ids, kind="stable"), np.cumsum(self.sizes))[:-1]
 
-    def select(self, keep: Array) -> "Regions":
+    def select(self, keep: Array) -> Regions:
         """Only the regions for which `keep` is true, numbered afresh."""
         rows = keep[self.ids]
         # Whole columns stay together, which makes all later work on many voxels quicker.
         voxels = self.voxels.T.compress(rows, axis=1).T
         return Regions(voxels, (np.cumsum(keep) - 1)[self.ids[rows]])
 
-    def moved_out_of(self, box: Box) -> "Regions":
+    def moved_out_of(self, box: Box) -> Regions:
         """Regions that were found in a crop, in the indices of the whole."""
         return Regions(self.voxels + [side.start for side in box], self.ids)
 

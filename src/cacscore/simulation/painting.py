@@ -37,7 +37,7 @@ def footprint(
     counts, _ = np.histogramdd(voxels - low, bins=[np.arange(n + 1) - 0.5 for n in high - low])
     share = counts / len(voxels) * solid.volume_mm3 / np.prod(spacing_mm)
     added = gaussian_filter(share * solid.density_hu, sigma, mode="constant")
-    return tuple(map(slice, low, high)), added
+    return tuple(map(slice, low, high, strict=True)), added
 
 
 def paint(

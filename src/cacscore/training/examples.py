@@ -54,7 +54,7 @@ class Examples:
     labels: Array
     patients: Array
 
-    def rows(self, chosen: Array) -> "Examples":
+    def rows(self, chosen: Array) -> Examples:
         features = {name: values[chosen] for name, values in self.features.items()}
         return Examples(features, self.labels[chosen], self.patients[chosen])
 

@@ -9,6 +9,7 @@ from typing import Self
 from cacscore.errors import RefusedError, UsageError
 from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
 from cacscore.mask_note import is_as_we_wrote_it
+from cacscore.presence import exists, is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.scored import Scored
 from cacscore.writers.atomic import check_replaceable, make_folder, write_atomically, writing_to
@@ -32,7 +33,7 @@ class OutputFolder:
         ours = {*job.outputs, *(earlier.outputs if earlier else ())}
         mask = path / MASK_NAME
         given = _same_file(job.mask, mask)
-        foreign = mask.exists() and not is_our_mask(mask)
+        foreign = exists(mask) and not is_our_mask(mask)
         if foreign and "mask" in job.outputs and not given:
             raise UsageError(
                 f"{mask} was not written by cacscore, or has been edited. Score it with --mask, "
@@ -104,7 +105,7 @@ def with_stale_copies(folder: Path, names: Iterable[str]) -> list[Path]:
 
 def read_job(folder: Path) -> Job | None:
     """The job whose outputs a folder holds."""
-    if not (folder / JOB_NAME).is_file():
+    if not is_file(folder / JOB_NAME):
         return None
     with refusing_damage(str(folder / JOB_NAME)):
         return decode_job((folder / JOB_NAME).read_bytes())

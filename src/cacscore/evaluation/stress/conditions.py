@@ -78,7 +78,7 @@ def _tiny_lesions(rng: np.random.Generator, specimen: Specimen, places: Sites) -
 
 
 def _tilt(rng: np.random.Generator, specimen: Specimen, _: Sites) -> Specimen:
-    return acquisition.tilted(specimen, rng.choice([-15, 15]))
+    return acquisition.tilted(specimen, float(rng.choice([-15, 15])))
 
 
 CONDITIONS = {

@@ -43,7 +43,7 @@ class PixelSets:
         """The candidate and the pixel of each member."""
         return np.divmod(self.keys, self.size)
 
-    def grown(self, steps: int) -> "PixelSets":
+    def grown(self, steps: int) -> PixelSets:
         """By crosses and squares in turn, which makes an octagon."""
         keys = self.keys
         for step in range(steps):
@@ -53,7 +53,7 @@ class PixelSets:
             keys = distinct(np.concatenate([keys + offset for offset in offsets]))
         return PixelSets(keys, self.count, self.shape)
 
-    def without(self, other: "PixelSets") -> "PixelSets":
+    def without(self, other: PixelSets) -> PixelSets:
         return PixelSets(self.keys[~other.holds(self.keys)], self.count, self.shape)
 
     def holds(self, keys: Array) -> Array:

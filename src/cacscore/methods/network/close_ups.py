@@ -77,13 +77,13 @@ def _views(search: Search, regions: Regions) -> tuple[Array, Array]:
         # The centre of an arc lies outside it.
         middle = np.hypot(y - y.mean(), x - x.mean()).argmin()
         centre = np.clip((y.mean(), x.mean()), *np.add([[-1], [1]], (y[middle], x[middle])))
-        (ys, along_y), (xs, along_x) = map(_window, centre, steps, grid.shape[1:])
+        (ys, along_y), (xs, along_x) = map(_window, centre, steps, grid.shape[1:], strict=True)
         hu = search.standard_hu((slice(slices[0], slices[-1] + 1), ys, xs))[slices - slices[0]]
         own = np.zeros((1, *grid.shape[1:]), bool)
         own[0, y, x] = True
         view[:] = along_y @ np.concatenate([hu, own[:, ys, xs]], dtype=np.float32) @ along_x.T
-    own = views[:, 3]
-    return views[:, :3], own >= own.max((1, 2), keepdims=True) / 2
+    shares = views[:, 3]
+    return views[:, :3], shares >= shares.max((1, 2), keepdims=True) / 2
 
 
 def _window(centre: float, step: float, size: int) -> tuple[slice, Array]:

@@ -25,7 +25,9 @@ def chance_if_softened(search: Search, regions: Regions) -> Array:
     for number, rows in enumerate(regions.members()):
         voxels = regions.voxels[rows]
         low = np.maximum(voxels.min(axis=0) - reach, 0)
-        (hu,) = search.standard_hu(tuple(map(slice, low, voxels.max(axis=0) + reach + 1)))
-        along_y, along_x = map(gaussian_weights, sigmas, hu.shape)
+        (hu,) = search.standard_hu(
+            tuple(map(slice, low, voxels.max(axis=0) + reach + 1, strict=True))
+        )
+        along_y, along_x = map(gaussian_weights, sigmas, hu.shape, strict=True)
         peaks_hu[number] = (along_y @ hu @ along_x.T)[*(voxels - low).T[1:]].max()
     return probability((peaks_hu - STANDARD_THRESHOLD_HU) / _HU_PER_LOG_ODDS)

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from cacscore import limits
+from cacscore.presence import is_file, is_folder
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.folders import walk
 
@@ -34,7 +35,7 @@ def open_files(path: Path, chosen: Sequence[Path] | None = None) -> Iterator[lis
             archive = zipfile.ZipFile(path)
         with archive:
             yield _members(archive, path.name)
-    elif path.is_dir():
+    elif is_folder(path):
         yield _files_below(path, recursive=True)
     else:
         yield _files_below(path.parent, recursive=is_dicomdir(path))
@@ -42,11 +43,11 @@ def open_files(path: Path, chosen: Sequence[Path] | None = None) -> Iterator[lis
 
 def folder_of(path: Path) -> Path:
     """That to which the names of an input's files are relative."""
-    return path.parent if path.is_file() else path
+    return path.parent if is_file(path) else path
 
 
 def is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and path.is_file()
+    return path.suffix.lower() == ".zip" and is_file(path)
 
 
 def is_dicomdir(path: Path) -> bool:

@@ -85,7 +85,7 @@ class Header:
         """A number that a scan can do without, and so is unknown where it is malformed."""
         try:
             return self.number(keyword)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def positive(self, keyword: str) -> float | None:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cacscore.errors import Cause, RefusedError
+from cacscore.presence import is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom import choice
 from cacscore.readers.dicom.files import File, is_dicomdir, is_zip, open_files
@@ -20,7 +21,7 @@ from cacscore.readers.offers import Input, Offer
 def open_study(path: Path, chosen: Sequence[Path] | None) -> Iterator[Input]:
     with open_files(path, chosen) as files:
         with refusing_damage(path.name):
-            if path.is_file() and not is_zip(path) and not is_dicomdir(path):
+            if is_file(path) and not is_zip(path) and not is_dicomdir(path):
                 contents, found = _series_holding(path, files)
             else:
                 contents = _some_frames(path, files)

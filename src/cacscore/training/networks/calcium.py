@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -22,8 +21,6 @@ SMALL_CROP, _LARGE_CROP = (32, 160, 160), (40, 192, 192)
 _SMALL_BATCH, _LARGE_BATCH = 2, 8
 # Samples that are kept for reuse fill about a quarter of a GPU.
 _BYTES_PER_KEPT = 20_000_000
-
-T = TypeVar("T")
 
 
 def train_calcium_network(
@@ -60,7 +57,7 @@ def train_calcium_network(
     fit(network, next_loss, steps=steps, rate=rate, checkpoint=checkpoint)
 
 
-def replayed(
+def replayed[T](
     samples: Iterator[T], *, size: int, fresh: int, kept: int, seed: int
 ) -> Iterator[list[T]]:
     """Batches from the latest samples, since a GPU learns far faster than they are simulated."""

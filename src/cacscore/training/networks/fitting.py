@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -18,8 +17,6 @@ from cacscore.writers.atomic import write_atomically
 logger = logging.getLogger(__name__)
 _REPORT_EVERY_S = 30
 
-Trained = TypeVar("Trained", bound=nn.Module)
-
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -31,7 +28,7 @@ def as_batch(arrays: Sequence[Array], device: torch.device) -> Tensor:
     return torch.from_numpy(stacked.reshape(len(arrays), -1, *stacked.shape[-3:])).to(device)
 
 
-def fit(
+def fit[Trained: nn.Module](
     network: Trained,
     next_loss: Callable[[], Tensor],
     *,

@@ -1,8 +1,8 @@
 """Draws training samples from labelled scans, in worker processes."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -12,11 +12,13 @@ from torch.utils.data import DataLoader, Dataset
 from cacscore.labels import is_coronary
 from cacscore.training.networks.calcium_cases import CalciumCase
 
-Sample = TypeVar("Sample")
-Draw = Callable[[np.random.Generator, CalciumCase], Sample]
+# A forked worker shares the scans. Any other gets its own copy of those gigabytes.
+_START_METHOD = "fork" if sys.platform == "linux" else None
+
+type Draw[Sample] = Callable[[np.random.Generator, CalciumCase], Sample]
 
 
-class _Samples(Dataset[Sample], Generic[Sample]):
+class _Samples[Sample](Dataset[Sample]):
     """Each has its own seed, so that the number of workers does not change the result."""
 
     def __init__(self, cases: Sequence[CalciumCase], draw: Draw[Sample], seed: int) -> None:
@@ -30,7 +32,7 @@ class _Samples(Dataset[Sample], Generic[Sample]):
         return self._draw(rng, self._cases[rng.choice(len(self._cases), p=self._chances)])
 
 
-def drawn(
+def drawn[Sample](
     cases: Sequence[CalciumCase], draw: Draw[Sample], *, count: int, seed: int, workers: int
 ) -> Iterator[Sample]:
     loader = DataLoader(
@@ -41,6 +43,7 @@ def drawn(
         collate_fn=list,
         worker_init_fn=_use_one_thread,
         generator=torch.Generator(),
+        multiprocessing_context=_START_METHOD,
     )
     return (sample for (sample,) in loader)
 

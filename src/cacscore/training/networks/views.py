@@ -17,7 +17,7 @@ _WARP_KNOT_MM, _WARP_SD_MM = 60.0, 4.0
 
 def smooth_field(rng: np.random.Generator, shape: ArrayLike, knot_voxels: ArrayLike) -> Array:
     """Unit noise at knots this many voxels apart, interpolated to `shape`."""
-    knots = np.ceil(np.divide(shape, knot_voxels)).astype(int) + 1
+    knots = np.ceil(np.asarray(shape) / np.asarray(knot_voxels)).astype(int) + 1
     noise = torch.from_numpy(rng.standard_normal((1, 1, *knots), dtype=np.float32))
     size = np.asarray(shape).tolist()
     return functional.interpolate(noise, size, mode="trilinear", align_corners=True)[0, 0].numpy()

@@ -12,6 +12,7 @@ from pydicom.sr.coding import Code
 
 from cacscore import wording
 from cacscore.labels import CORONARY_LABELS, Label
+from cacscore.presence import exists
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 from cacscore.scoring.measure import Score
@@ -146,7 +147,7 @@ def _document(
 
 
 def _previous_report(path: Path, study_uid: str) -> Dataset | None:
-    if not path.exists():
+    if not exists(path):
         return None
     with refusing_damage(str(path)):
         previous = dcmread(path)
