@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 import pytest
 
+_given_ports = set()
+
 
 def program(name):
     """Debian's, not pynetdicom's script of the same name. In CI its absence is a failure."""
@@ -23,8 +25,13 @@ def program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Never the same twice, since the first may not be in use yet."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port
 
 
 def wait_for(condition, seconds=90):

@@ -23,6 +23,8 @@ def short_run() -> Iterator[None]:
 
 def leave_at_once() -> None:
     """Unloading the libraries takes a twentieth of a run, and every file is closed by now."""
-    if not (sys.getprofile() or sys.gettrace()):  # A profiler writes its findings on the way out.
+    tools = map(sys.monitoring.get_tool, range(sys.monitoring.PROFILER_ID + 1))
+    # A profiler writes its findings on the way out.
+    if not (sys.getprofile() or sys.gettrace() or any(tools)):
         print(end="", flush=True)
         os._exit(0)
