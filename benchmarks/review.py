@@ -9,7 +9,8 @@ from tests.support.browser import chromium, reviewing
 from tests.support.data import SHARED
 
 # Presses a key, waits for the attribute that the page sets after drawing, and then for a frame.
-TIMED = """([key, selector]) => new Promise((resolve) => {
+TIMED = """([key, selector]) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error(`The key ${key} changed nothing`)), 5000);
   const started = performance.now();
   const observer = new MutationObserver(() => {
     observer.disconnect();
