@@ -18,7 +18,7 @@ TIMED = """([key, selector]) => new Promise((resolve, reject) => {
   });
   const attributeFilter = ["data-slice", "data-version"];
   observer.observe(document.querySelector(selector), { attributeFilter });
-  document.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
 })"""
 
 
