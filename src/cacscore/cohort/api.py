@@ -22,7 +22,7 @@ def batch(
     timeout_s: float = DEFAULT_TIMEOUT_S,
     parquet: bool = False,
     **settings: Any,
-) -> DataFrame:
+) -> "DataFrame":  # noqa: UP037 (unquoted, it would fail inspect.signature)
     """Score every scan below a folder or in a manifest, and return the table of `scores.csv`.
 
     `settings` are the other options of `score`, such as `method`, and apply to every scan.
