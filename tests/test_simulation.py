@@ -83,6 +83,7 @@ def places(heart_scan):
         (sites.on_the_pericardium, 7, 99),
         (sites.in_a_node, 5, 150),
         (sites.in_a_side_branch, 7, 60),
+        (sites.streak, 7, 99),
         (hardware.catheter, 3, 150),
     ],
 )
@@ -93,3 +94,14 @@ def test_each_thing_lies_on_the_arteries_or_clear_of_them(places, draw, least_mm
     points_mm = np.vstack([solid.points_mm for solid in solids])
     distances_mm, _ = KDTree(places.tracing.coronary_points).query(points_mm[::20])
     assert least_mm <= distances_mm.min() <= distances_mm.max() <= most_mm
+
+
+@given(seed=st.integers(0, 999))
+def test_a_streak_is_a_flat_decoy_that_reaches_the_lung(heart_scan, places, seed):
+    scan = heart_scan[0]
+    (solid,) = sites.streak(np.random.default_rng(seed), places)
+    z, y, x = np.rint(scan.grid.map_patient_to_indices(solid.points_mm)).astype(int).T
+    around = scan.hu[z.min() : z.max() + 1, y.min() - 3 : y.max() + 4, x.min() - 3 : x.max() + 4]
+    assert solid.label is None
+    assert np.ptp(solid.points_mm[:, 2]) < 6
+    assert around.min() < -300 < -200 < around.max()

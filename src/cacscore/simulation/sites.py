@@ -18,7 +18,7 @@ from cacscore.simulation.painting import Solid, directions
 _SURVEY_MM = (3.0, 2.0, 2.0)
 # Any nearer, and it could as well lie in a branch that was not traced.
 _CLEAR_OF_ARTERIES_MM = 12.0
-_MUSCLE_FROM_HU = -15
+_MUSCLE_FROM_HU, _TISSUE_FROM_HU, _LUNG_BELOW_HU = -15, -200, -300
 _BRANCHES_BETWEEN = (0.15, 0.8)  # Of the way from the ventricles' base to their apex.
 
 
@@ -26,13 +26,15 @@ _BRANCHES_BETWEEN = (0.15, 0.8)  # Of the way from the ventricles' base to their
 class Sites:
     """The traced lines of a heart, and points clear of them.
 
-    These lie on its pericardium, in the fat round it, and on the wall of its ventricles.
+    These lie on its pericardium, in the fat round it, on the wall of its ventricles, and where it
+    meets the lung.
     """
 
     tracing: Tracing
     pericardium_mm: Array
     mediastinum_mm: Array
     wall_mm: Array
+    lung_edge_mm: Array
 
     @classmethod
     def of(cls, tracing: Tracing, heart: tuple[Array, Grid], hu: Array, grid: Grid) -> Self:
@@ -55,11 +57,13 @@ class Sites:
         # The opening takes away the vessels in the fat.
         muscle = binary_fill_holes(dilate(erode(inside & (smooth_hu > _MUSCLE_FROM_HU), 1), 1))
         surface_mm = clear_points(binary_dilation(muscle) & ~muscle & dilate(inside, (0, 1, 1)))
+        by_lung = dilate(survey_hu < _LUNG_BELOW_HU, (0, 1, 1)) & (survey_hu > _TISSUE_FROM_HU)
         return cls(
             tracing,
             clear_points(inside & ~erode(inside, (0, 1, 1))),
             around[above_and_behind],
             _on_ventricles(surface_mm, tracing),
+            clear_points(by_lung & dilate(inside, (0, 2, 2))),
         )
 
 
@@ -163,6 +167,18 @@ def in_a_node(rng: np.random.Generator, sites: Sites) -> list[Solid]:
         return []
     path_mm = rng.choice(sites.mediastinum_mm) + rng.normal(0, 1.5, (rng.integers(1, 4), 3))
     return [_lumps(rng, path_mm, None, rng.uniform(1.5, 4))]
+
+
+def streak(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """The bright patch that a beat leaves in one slice, where the heart meets the lung."""
+    if not len(points_mm := sites.lung_edge_mm):
+        return []
+    offsets_mm = points_mm - rng.choice(points_mm)
+    near = np.linalg.norm(offsets_mm * (1, 1, 10), axis=1) < rng.uniform(1, 7)
+    radius_mm, density_hu = rng.uniform(1.4, 2.4), rng.uniform(130, 340)
+    # The lumps overlap, and their densities add up.
+    density_hu /= np.count_nonzero(near) ** 0.3
+    return [plaque(rng, points_mm[near], None, radius_mm=radius_mm, density_hu=density_hu)]
 
 
 def _lumps(

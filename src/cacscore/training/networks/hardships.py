@@ -25,6 +25,7 @@ _MEAN_COUNTS = {
     sites.on_the_pericardium: 0.8,
     sites.in_a_node: 0.8,
     sites.in_a_side_branch: 2,
+    sites.streak: 6,
     hardware.stent: 0.1,
 }
 _MEAN_DECOYS = {hardware.lead: 0.08, hardware.catheter: 0.15}
