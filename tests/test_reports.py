@@ -8,10 +8,11 @@ import highdicom
 import nibabel
 import numpy as np
 import pytest
-from pydicom import dcmread
+from pydicom import Dataset, dcmread, uid
 from pypdf import PdfReader
 
 import cacscore
+from cacscore.readers.dicom.header import Header
 from cacscore.simulation.calcium import random_calcium
 from tests.support.data import save_array
 from tests.support.dicom import STUDY_UID, as_enhanced, save, slices_of
@@ -177,6 +178,97 @@ def test_the_users_own_files_in_the_output_folder_are_left_alone(tmp_path, heart
 def test_dicom_output_needs_dicom_input(tmp_path, heart_file):
     with pytest.raises(cacscore.UsageError, match="needs DICOM input"):
         cacscore.score(heart_file, tmp_path, outputs="json,dicom")
+
+
+def each_with_its_own(keyword):
+    def untidy(datasets):
+        for dataset in datasets:
+            setattr(dataset, keyword, uid.generate_uid())
+        return datasets
+
+    return untidy
+
+
+def without_thickness(datasets):
+    for dataset in datasets:
+        del dataset.SliceThickness
+    return datasets
+
+
+def with_rounded_cosines(datasets):
+    for dataset in datasets[::2]:
+        dataset.ImageOrientationPatient[5] += 1e-4
+    return datasets
+
+
+def in_two_phases(datasets):
+    enhanced = as_enhanced(datasets * 2)
+    for number, group in enumerate(enhanced.PerFrameFunctionalGroupsSequence):
+        group.CardiacSynchronizationSequence = [phase := Dataset()]
+        phase.NominalPercentageOfCardiacPhase = 40 if number < len(datasets) else 75
+    return [enhanced]
+
+
+def with_all_groups_per_frame(datasets):
+    enhanced = as_enhanced(datasets)
+    for group in enhanced.PerFrameFunctionalGroupsSequence:
+        group.update(enhanced.SharedFunctionalGroupsSequence[0])
+    del enhanced.SharedFunctionalGroupsSequence
+    return [enhanced]
+
+
+UNTIDY = {
+    "no thickness": without_thickness,
+    "rounded cosines": with_rounded_cosines,
+    "series UIDs": each_with_its_own("SeriesInstanceUID"),
+    "study UIDs": each_with_its_own("StudyInstanceUID"),
+    "frames of reference": each_with_its_own("FrameOfReferenceUID"),
+    "two phases": in_two_phases,
+    "two enhanced files": lambda datasets: [as_enhanced(datasets[:20]), as_enhanced(datasets[20:])],
+    "no shared groups": with_all_groups_per_frame,
+}
+
+
+@pytest.mark.parametrize("fault", UNTIDY)
+def test_the_segmentation_of_an_untidy_series_refers_to_its_true_frames(
+    tmp_path, heart_scan, fault
+):
+    scan, truth = heart_scan
+    datasets = UNTIDY[fault](slices_of(scan)[::-1])
+    mask = save_array(truth.values, scan.grid, tmp_path / "mask.nii")
+    cacscore.score(
+        save(datasets, tmp_path / "in"),
+        tmp_path,
+        mask=mask,
+        mask_labels="cacscore",
+        outputs="dicom",
+    )
+    path = tmp_path / "dicom" / "cacscore-seg.dcm"
+    findings = subprocess.run([program("dciodvfy"), path], capture_output=True, text=True).stderr
+    assert not re.findall(r"Error.*", findings)
+    segmentation = highdicom.seg.segread(path)
+    assert {tuple(uids) for uids in segmentation.get_source_image_uids()} == {
+        (each.StudyInstanceUID, each.SeriesInstanceUID, each.SOPInstanceUID) for each in datasets
+    }
+    sources, found = {each.SOPInstanceUID: each for each in datasets}, np.zeros(scan.hu.shape, bool)
+    for pixels, group in zip(
+        segmentation.pixel_array, segmentation.PerFrameFunctionalGroupsSequence, strict=True
+    ):
+        (reference,) = group.DerivationImageSequence[0].SourceImageSequence
+        source = sources[reference.ReferencedSOPInstanceUID]
+        assert reference.ReferencedSOPClassUID == source.SOPClassUID
+        frame = Header(source, {}, reference.get("ReferencedFrameNumber", 1) - 1)
+        assert frame.number("NominalPercentageOfCardiacPhase") in (None, 75)
+        position = frame.values("ImagePositionPatient")
+        assert group.PlanePositionSequence[0].ImagePositionPatient == position
+        found[scan.grid.voxel_at(position)[0]] |= pixels > 0
+    np.testing.assert_array_equal(found, truth.values > 0)
+
+
+def test_a_private_sop_class_does_not_stop_dicom_output(tmp_path, heart_scan):
+    path = save(slices_of(heart_scan[0], SOPClassUID="1.2.3.4"), tmp_path / "in")
+    cacscore.score(path, tmp_path, outputs="dicom")
+    assert dcmread(tmp_path / "dicom" / "cacscore-seg.dcm").PatientID == "patient-1"
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value")

@@ -51,7 +51,8 @@ def complete_headers(datasets: Sequence[Dataset], seed: str) -> None:
             if not dataset.get(keyword):
                 sources = [seed, keyword, str(number) if keyword == "SOPInstanceUID" else ""]
                 setattr(dataset, keyword, uid.generate_uid(entropy_srcs=sources))
-        if not dataset.get("SOPClassUID"):
+        # highdicom finds the patient's attributes by the class, and knows only standard ones.
+        if uid.UID(str(dataset.get("SOPClassUID"))).type != "SOP Class":
             dataset.SOPClassUID = uid.CTImageStorage
 
 

@@ -14,6 +14,7 @@ from cacscore.scan import DicomSource
 from cacscore.scored import Scored
 from cacscore.thin_slices import map_labels_to_input
 from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
+from cacscore.writers.dicom.source_frames import refer_to_sources, source_frames, stand_ins
 
 
 def make_segmentation(scored: Scored, source: DicomSource, description: str) -> Dataset:
@@ -26,10 +27,9 @@ def make_segmentation(scored: Scored, source: DicomSource, description: str) -> 
     numbered = np.zeros_like(values)
     numbered[box] = numbers[values[box]]
     slices = map_labels_to_input(numbered, scored.scan).T
-    frames = np.zeros((len(source.slices), *slices.shape[1:]), np.uint8)
-    for frame, index in zip(frames, source.slices, strict=True):
-        if index is not None:
-            frame[:] = slices[index]
+    frames, occupied = source_frames(source), slices.max(axis=(1, 2))
+    labelled = [frame for frame in frames if occupied[frame.place]]
+    frames = labelled or frames
     result = scored.result
     kind = (
         "MANUAL"
@@ -60,14 +60,16 @@ def make_segmentation(scored: Scored, source: DicomSource, description: str) -> 
         )
         for number, label in enumerate(present, start=1)
     ]
-    return highdicom.seg.Segmentation(
-        source_images=source.headers,
-        pixel_array=frames,
+    segmentation = highdicom.seg.Segmentation(
+        source_images=stand_ins(frames, scored.scan, source.headers[0]),
+        pixel_array=slices[[frame.place for frame in frames]],
         segmentation_type="BINARY",
         segment_descriptions=segments,
-        omit_empty_frames=bool(frames.any()),
+        omit_empty_frames=bool(labelled),
         device_serial_number="none",
         content_label="CALCIUM",
         content_description=wording.headline(result),
         **new_instance(9002, f"{description} labels"),
     )
+    refer_to_sources(segmentation, frames, source.headers)
+    return segmentation
