@@ -17,6 +17,10 @@ UNSTATED = {"CardiacSynchronizationTechnique": None}
         {"SliceThickness": 5},
         {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "VNC"]},
         {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "SeriesDescription": "Calcium score"},
+        {"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "MAT_REMOVED"], "SeriesDescription": "CaSc"},
+        {"RescaleType": "HU_MOD", "SeriesDescription": "CaSc"},
+        {"SeriesDescription": "CaSc PureCalcium"},
+        {"SeriesDescription": "Calcium Suppression"},
         {"KVP": [80, 140]},
         {"SliceThickness": 0.6},
         {"ConvolutionKernel": "B70f"},
@@ -118,6 +122,9 @@ def test_several_patients_or_studies_point_to_batch(tmp_path, other, named):
         (UNSTATED | {"SeriesDescription": "Calcium NON-GATED 40%", "HeartRate": 70}, False),
         (UNSTATED | {"SeriesDescription": "rcct 3.0 B30f 50% Ex"}, None),
         (UNSTATED | {"SeriesDescription": "Calcium score", "HeartRate": 0}, None),
+        ({"CardiacSynchronizationTechnique": "REALTIME"}, False),
+        ({"CardiacSynchronizationTechnique": "PACED"}, True),
+        ({"CardiacSynchronizationTechnique": "UNKNOWN"}, None),
     ],
 )
 def test_gating_is_unknown_unless_the_header_shows_it(tmp_path, attributes, gated):

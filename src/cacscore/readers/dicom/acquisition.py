@@ -10,7 +10,17 @@ from cacscore.scan import Acquisition
 SCORING_WORDS = re.compile(
     r"(?<![a-z])(calcium|calc|cacs?|cs|ca[ _-]?sc[a-z]*|smart ?score)(?![a-z])", re.IGNORECASE
 )
-_SPECTRAL = re.compile(r"(?<![a-z])(vnc|vue|vmi|vni|virtual|mono ?e|kev)(?![a-z])", re.IGNORECASE)
+# The standard's terms for images of materials (PS3.3 C.8.2.1.1.1), then the vendors' words.
+_SPECTRAL = re.compile(
+    r"(?<![a-z])(vmi|mat_[a-z]+|hu_mod"
+    r"|vnca?|vue|vni|virtual|mono ?e|kev|pure ?calcium|calcium ?supp[a-z]*)(?![a-z])",
+    re.IGNORECASE,
+)
+_SAYS_SPECTRAL = ("ImageType", "FrameType", "RescaleType", "SeriesDescription")
+_GATED_BY_TECHNIQUE = {
+    **dict.fromkeys(("PROSPECTIVE", "RETROSPECTIVE", "PACED"), True),
+    **dict.fromkeys(("NONE", "REALTIME"), False),
+}
 _PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
 # A strength follows the name of its method, or comes before it in steps of ten.
 _ITERATIVE = r"(asir([ -]?v)?|aidr|idose)"
@@ -45,9 +55,7 @@ def read_acquisition(header: Header) -> Acquisition:
         or bool(header.values("ContrastBolusAgentSequence")),
         lossy=header.text("LossyImageCompression") == "01"
         or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES,
-        spectral=bool(
-            _SPECTRAL.search(f"{header.text('ImageType')} {header.text('SeriesDescription')}")
-        ),
+        spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
     )
@@ -68,8 +76,9 @@ def _written_phase(text: str) -> re.Match[str] | None:
 
 def _gating(header: Header) -> tuple[bool | None, str | None]:
     """Many gated scans carry no gating attribute, so silence means unknown, not ungated."""
-    if technique := header.text("CardiacSynchronizationTechnique"):
-        return technique != "NONE", "CardiacSynchronizationTechnique"
+    technique = (header.text("CardiacSynchronizationTechnique") or "").upper()
+    if technique in _GATED_BY_TECHNIQUE:
+        return _GATED_BY_TECHNIQUE[technique], "CardiacSynchronizationTechnique"
     description = header.text("SeriesDescription") or ""
     if _UNGATED.search(description):
         return False, "SeriesDescription"
