@@ -11,8 +11,9 @@ from cacscore.anatomy.suitability import Anatomy, Gate, examine
 from cacscore.contradictions import find_contradictions
 from cacscore.errors import ALLOWABLE, Cause, RefusedError
 from cacscore.job import Job
+from cacscore.mask_note import read_origin
 from cacscore.readers.inputs import open_input
-from cacscore.readers.offers import usable_offers
+from cacscore.readers.offers import Offer, usable_offers
 from cacscore.result import Result, SeriesChoice
 from cacscore.scan import Scan
 from cacscore.settings import Settings
@@ -36,31 +37,78 @@ class Examination:
 
 
 def open_examination(job: Job) -> Examination:
-    settings = job.settings
+    origin = read_origin(job.mask)
+    mask_made_on = origin.input_hash if origin else None
     with open_input(job.path, job.files) as opened:
-        offers = usable_offers(opened, settings.series)
-        refusals: dict[str, RefusedError] = {}
-        for offer in offers:
-            try:
-                examination = examine_scan(offer.load(), job)
-            except RefusedError as error:
-                if error.cause not in _WRONG_SERIES:
-                    raise
-                # A traceback would keep the refused volume in memory.
-                refusals[offer.name] = error.with_traceback(None)
-                continue
-            passed_over = {
-                other.name: refusal.finding
-                if (refusal := other.problem or refusals.get(other.name))
-                else other.facts
-                for other in opened.offers
-                if other is not offer
-            }
-            why = "the only series" if len(opened.offers) == 1 else f"best of {len(opened.offers)}"
-            reason = f"{'chosen by the user' if settings.series else why}: {offer.facts}"
-            choice = SeriesChoice(name=offer.name, reason=reason, passed_over=passed_over)
-            return replace(examination, choice=choice)
-    raise next(iter(refusals.values()))
+        offers = usable_offers(opened, job.settings.series)
+        offer, examination, findings = _first_fit(offers, job, mask_made_on)
+    passed_over = {
+        other.name: other.problem.finding
+        if other.problem
+        else findings.get(other.name, other.facts)
+        for other in opened.offers
+        if other is not offer
+    }
+    why = "the only series" if len(opened.offers) == 1 else f"best of {len(opened.offers)}"
+    if job.settings.series:
+        why = "chosen by the user"
+    elif mask_made_on == examination.input_hash and offer is not offers[0]:
+        why = "the mask was made on it"
+    choice = SeriesChoice(name=offer.name, reason=f"{why}: {offer.facts}", passed_over=passed_over)
+    doubts = list(examination.contradictions)
+    if "." in offer.name and job.settings.series == offer.name and f"{offer.name}0" in passed_over:
+        doubts.append(f"Series {offer.name} was scored, as a spreadsheet writes {offer.name}0 too.")
+    if job.mask:
+        doubts += _doubts_of_mask(examination, mask_made_on, offer, offers)
+    return replace(examination, choice=choice, contradictions=tuple(doubts))
+
+
+def _doubts_of_mask(
+    examination: Examination, made_on: str | None, offer: Offer, offers: list[Offer]
+) -> list[str]:
+    if made_on not in (None, examination.input_hash):
+        if len(offers) > 1:
+            finding = "The mask was made on none of the series that can be scored"
+            examination.gate.check(RefusedError(Cause.MISPLACED_MASK, finding, "Give --series"))
+        return ["The mask was made on another scan, or on a changed copy of this one."]
+    twins = [each.name for each in offers if each is not offer and each.outline == offer.outline]
+    if made_on or not twins:
+        return []
+    return [
+        f"The mask was applied to series {offer.name}, but has the grid of {', '.join(twins)} too. "
+        "Name its own with --series."
+    ]
+
+
+def _first_fit(
+    offers: list[Offer], job: Job, wanted_hash: str | None
+) -> tuple[Offer, Examination, dict[str, str]]:
+    """With what was found against the others. `--allow` never puts a series before a sound one."""
+    findings: dict[str, str] = {}
+    refusal: RefusedError | None = None
+    reserve: tuple[Offer, Examination] | None = None
+    for offer in offers:
+        try:
+            examination = examine_scan(offer.load(), job)
+        except RefusedError as error:
+            if error.cause not in _WRONG_SERIES and not reserve:
+                raise
+            # A traceback would keep the refused volume in memory.
+            refusal, findings[offer.name] = refusal or error.with_traceback(None), error.finding
+            if error.cause not in _WRONG_SERIES and not wanted_hash:
+                break
+            continue
+        allowed = [
+            own for cause, own in examination.gate.overridden.items() if cause in _WRONG_SERIES
+        ]
+        if examination.input_hash == wanted_hash or not (wanted_hash or allowed):
+            return offer, examination, findings
+        findings[offer.name] = allowed[0] if allowed else offer.facts
+        reserve = reserve or (offer, examination)
+    if not reserve:
+        assert refusal
+        raise refusal
+    return *reserve, findings
 
 
 def reopen_examination(job: Job, earlier: Result) -> Examination:

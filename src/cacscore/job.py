@@ -87,7 +87,9 @@ def make_job(
 
 def parse_series(text: str) -> str | None:
     """In a column with blanks, pandas makes 7.0 of 7 and NaN of a blank."""
-    return None if text in ("", "None", "nan", "<NA>") else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+    if text in ("", "None", "nan", "<NA>"):
+        return None
+    return re.sub(r"^(\d+)\.0+$", r"\1", text.replace(",", "."))
 
 
 def _as_text(value: object) -> str:

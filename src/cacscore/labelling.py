@@ -11,18 +11,18 @@ from cacscore.grid import Array, bounding_box
 from cacscore.hardware.marking import mark_hardware, with_hardware_of
 from cacscore.job import Job
 from cacscore.labels import EXTRACORONARY_LABELS, Labels
-from cacscore.mask_note import read_note
+from cacscore.mask_note import read_note, read_origin
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
-from cacscore.readers.mask_fit import check_mask_fits
+from cacscore.readers.mask_fit import check_mask_fits, check_mask_holds_all
 from cacscore.readers.masks import parse_scheme, read_mask
 from cacscore.scan import at_least
 from cacscore.scoring.convention import (
     STANDARD_THRESHOLD_HU,
     Convention,
-    bounds_for_voltage,
     convention_for,
+    searched_from_hu,
 )
 
 _RIM_MM = 1.5
@@ -36,6 +36,7 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
         examination.gate.check(check_mask_fits(labels, scan, convention))
+        examination.gate.check(check_mask_holds_all(read_origin(job.mask), convention))
         if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
             # People leave a stent out of their mask, so only a method's labels can show it.
             found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
@@ -53,10 +54,8 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
 
 
 def search_in(examination: Examination, convention: Convention) -> Search:
-    """A user's higher threshold changes what is counted, not what calcium looks like."""
     scan, anatomy = examination.scan, examination.anatomy
-    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
-    lowered = replace(convention, threshold_hu=threshold_hu)
+    lowered = replace(convention, threshold_hu=searched_from_hu(convention, scan.acquisition))
     return Search(
         scan, lowered, anatomy.overshoot_hu, anatomy.blood.noise_hu if anatomy.blood else 0
     )

@@ -10,12 +10,23 @@ from isal import isal_zlib
 
 from cacscore.grid import Array
 from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels, PossibleLesion
+from cacscore.presence import is_file
+from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_nifti, open_nifti
 from cacscore.result import Result
 
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
 SCHEME = "cacscore-labels/1"
 COMMENT_EXTENSION_CODE = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """The scan that a mask was made on, and the faintest and smallest regions that it can hold."""
+
+    input_hash: str
+    threshold_hu: float
+    min_area_mm2: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +40,7 @@ class MaskNote:
     possible: tuple[PossibleLesion, ...] = ()
     overridden: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    origin: Origin | None = None
 
     def attached_to(self, values: Array) -> Labels:
         return Labels(
@@ -72,6 +84,14 @@ def read_note(path: Path) -> MaskNote | None:
             if extension.get_code() == COMMENT_EXTENSION_CODE:
                 return msgspec.json.decode(extension.content, type=MaskNote)
     return MaskNote(assessed=tuple(Label(int(value)) for value in words[0].split(",")))
+
+
+def read_origin(path: Path | None) -> Origin | None:
+    if not (path and is_file(path)):
+        return None
+    with refusing_damage(path.name):
+        note = read_note(path)
+    return note.origin if note else None
 
 
 def is_as_we_wrote_it(path: Path) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, bounding_box
 from cacscore.labels import Labels, is_coronary
+from cacscore.mask_note import Origin
 from cacscore.morphology import dilate
 from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
@@ -31,6 +32,20 @@ def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> Refus
         Cause.MISPLACED_MASK,
         finding,
         "Check that it was drawn on this series, and saved with its axes in the same order",
+    )
+
+
+def check_mask_holds_all(origin: Origin | None, convention: Convention) -> RefusedError | None:
+    if not origin or (
+        convention.threshold_hu >= origin.threshold_hu
+        and convention.min_area_mm2 >= origin.min_area_mm2
+    ):
+        return None
+    return RefusedError(
+        Cause.MISPLACED_MASK,
+        f"The mask holds only regions from {origin.threshold_hu:g} HU and {origin.min_area_mm2:g} "
+        "mm2, and lacks the fainter or smaller ones that would count now",
+        "Give the --kvp, --threshold and --min-area that it was made with, or leave out --mask",
     )
 
 

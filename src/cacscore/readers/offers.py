@@ -1,6 +1,6 @@
 """The scans that an input offers, and the user's choice among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from cacscore.errors import Cause, RefusedError
@@ -9,13 +9,17 @@ from cacscore.scan import Identity, Scan
 
 @dataclass(frozen=True, kw_only=True)
 class Offer:
-    """One scan in the input. `problem` is why its header rules it out."""
+    """One scan in the input. `problem` is why its header rules it out.
+
+    Offers with the same `outline` could be told apart by no mask.
+    """
 
     name: str
     facts: str
     load: Callable[[], Scan]
     identity: Identity
     problem: RefusedError | None = None
+    outline: Hashable = None
 
 
 @dataclass(frozen=True)

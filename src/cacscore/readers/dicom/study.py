@@ -40,6 +40,7 @@ def _offer(series: Series) -> Offer:
         load=partial(load_series, series),
         identity=series.identity,
         problem=unusable(series),
+        outline=frozenset((frame.shape, frame.position_mm) for frame in series.frames),
     )
 
 
