@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas
 import psutil
@@ -19,6 +20,7 @@ from cacscore.cohort.discovery import discover, with_own_files
 from cacscore.cohort.manifest import read_manifest
 from cacscore.cohort.tables import refreshing_tables_above
 from cacscore.job import Job
+from cacscore.labels import Label
 from cacscore.outcomes import fingerprint
 from cacscore.review.session import Session
 from cacscore.writers.folder import read_job
@@ -297,6 +299,39 @@ def test_a_review_follows_its_study_when_the_layout_changes(tmp_path, heart_scan
     save(slices_of(small_scan(), ImageType=["LOCALIZER"])[:1], root / "p1" / "scout")
     table = cacscore.batch(root, out)
     assert (table.scan[0], table.review_state[0]) == ("p1", "reviewed")
+
+
+def batch_of(folder, *lines):
+    (folder / "list.csv").write_text("\n".join(lines))
+    return cacscore.batch(folder / "list.csv", folder / "out", workers=1, outputs="json")
+
+
+def remove_vessel(folder, label):
+    session = Session(folder)
+    session.edit(np.argwhere(session.scored.labels.values == label), 0, None, "Tester")
+    session.save("Tester")
+    return pytest.approx(session.scored.result.total.agatston, abs=1e-3)
+
+
+def test_a_review_follows_its_voxels_however_the_row_is_spelt(tmp_path, cohort, caplog):
+    shutil.copy(cohort / "0.nii", tmp_path)
+    absolute = ("id,path", f"P1,{tmp_path}/0.nii")
+    reviewed = remove_vessel(tmp_path / "out" / batch_of(tmp_path, *absolute).folder[0], Label.LAD)
+    for lines in (("id,path", "P1,0.nii"), ("path,series", "0.nii,1"), absolute):
+        table = batch_of(tmp_path, *lines)
+        assert (table.agatston[0], table.review_state[0]) == (reviewed, "reviewed")
+    assert "is kept" not in caplog.text
+    assert batch_of(tmp_path, "id,path", f"P1,{cohort}/1.nii").review_state[0] == "unreviewed"
+    assert "is kept" in caplog.text
+    assert len(list(tmp_path.rglob("review.json"))) == 1
+
+
+def test_two_reviews_of_one_scan_each_follow_their_own_row(tmp_path, heart_file):
+    shutil.copy(heart_file, tmp_path / "ct.nii")
+    table = batch_of(tmp_path, "id,path", f"A,{heart_file}", f"B,{heart_file}")
+    a, b = map(remove_vessel, tmp_path / "out" / table.folder, (Label.LAD, Label.RCA), strict=True)
+    table = batch_of(tmp_path, "id,path", "C,ct.nii", "B,ct.nii", "A,ct.nii")
+    assert (table.review_state[0], *table.agatston[1:]) == ("unreviewed", b, a)
 
 
 def test_a_folder_that_another_run_rewrote_is_scored_again(tmp_path, cohort):

@@ -1,11 +1,12 @@
 """A whole batch: find the scans, score what is left to score, and write the tables."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from cacscore import __version__
+from cacscore.cohort.adoption import adopt_reviews
 from cacscore.cohort.entries import SCANS_FOLDER, Entry, make_index, read_index
 from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
@@ -18,12 +19,9 @@ from cacscore.methods.registry import load_method
 from cacscore.outcomes import OUTCOME_NAME, Outcome, fingerprint, read_outcome, write_outcome
 from cacscore.presence import exists, is_folder
 from cacscore.readers.dicom.files import is_zip
-from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import check_replaceable, make_folder, writing_to
 from cacscore.writers.folder import OutputFolder, read_job, stale_path, with_stale_copies
 from cacscore.writers.outputs import FILES
-
-logger = logging.getLogger(__name__)
 
 
 def run_batch(
@@ -50,29 +48,26 @@ def run_batch(
         _set_tables_aside(out, template.path)
         index = make_index(out, entries, parquet=parquet)
         folders = [out / SCANS_FOLDER / folder for _, folder in index.scans]
-        for review in set(out.glob(f"{SCANS_FOLDER}/*/{RECORD_NAME}")) - {
-            folder / RECORD_NAME for folder in folders
-        }:
-            logger.warning("%s is kept, but its scan is not among this run's", review)
-        tasks = [
-            task
-            for entry, folder in zip(entries, folders, strict=True)
-            if (task := _task(entry, folder, models_hash))
-        ]
-        done = len(entries) - len(tasks)
-        on_progress(done, len(entries))
+        by_folder = dict(zip(folders, entries, strict=True))
 
-        def count() -> None:
-            nonlocal done
-            done += 1
-            on_progress(done, len(entries))
+        def score(chosen: Iterable[Path]) -> None:
+            tasks = [task for each in chosen if (task := _task(by_folder[each], each, models_hash))]
+            done = count(len(entries) - len(tasks))
+            on_progress(next(done), len(entries))
+            if tasks:
+                with needing_extra("batch"):
+                    from cacscore.cohort.cluster import run_tasks
+                run_tasks(
+                    tasks,
+                    scheduler=scheduler,
+                    workers=workers,
+                    timeout_s=timeout_s,
+                    on_done=lambda: on_progress(next(done), len(entries)),
+                )
 
-        if tasks:
-            with needing_extra("batch"):
-                from cacscore.cohort.cluster import run_tasks
-            run_tasks(
-                tasks, scheduler=scheduler, workers=workers, timeout_s=timeout_s, on_done=count
-            )
+        score(folders)
+        if adopted := adopt_reviews(out, folders):  # Only a result tells a scan's voxels.
+            score(sorted(adopted))
         rows = write_tables(out, index)
         for name in TABLE_NAMES:
             with writing_to(stale := stale_path(out, name)):
