@@ -19,6 +19,7 @@ import cacscore
 from cacscore.cohort.discovery import discover, with_own_files
 from cacscore.cohort.manifest import read_manifest
 from cacscore.cohort.tables import refreshing_tables_above
+from cacscore.datasets.reviewed import find_reviewed_cases
 from cacscore.job import Job
 from cacscore.labels import Label
 from cacscore.outcomes import fingerprint
@@ -408,6 +409,27 @@ def test_with_an_id_no_table_shows_a_path(tmp_path):
     assert causes == ["no-images", "corrupt", "corrupt", "not-found"]
     for name in ("scores.csv", "cohort.html"):
         assert "Smith" not in (tmp_path / "out" / name).read_text()
+
+
+def test_an_id_that_comes_later_renames_the_folder_even_after_a_kill(
+    tmp_path, heart_file, monkeypatch
+):
+    out = tmp_path / "out"
+    shutil.copy(heart_file, tmp_path / "Smith.nii")
+    reviewed = remove_vessel(out / batch_of(tmp_path, "path", "Smith.nii").folder[0], Label.LAD)
+    (written,) = finished(out).values()
+
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("cacscore.cohort.entries.write_atomically", killed)
+        batch_of(tmp_path, "id,path", "P0,Smith.nii")
+    assert len(find_reviewed_cases(out)) == 1
+    table = batch_of(tmp_path, "id,path", "P1,Smith.nii")
+    assert (table.agatston[0], *finished(out).values()) == (reviewed, written)
+    assert [path.name[:3] for path in (out / "scans").iterdir()] == ["P1-"]
+    assert "Smith" not in (out / "scores.csv").read_text()
 
 
 def test_a_zipped_cohort_is_not_taken_for_a_manifest(tmp_path):

@@ -11,9 +11,10 @@ import msgspec
 
 from cacscore.errors import RefusedError
 from cacscore.job import Job
+from cacscore.locking import move_result
 from cacscore.presence import exists
 from cacscore.readers.damage import refusing_damage
-from cacscore.writers.atomic import write_atomically
+from cacscore.writers.atomic import write_atomically, writing_to
 
 SCANS_FOLDER = "scans"
 INDEX_NAME = ".batch.json"
@@ -50,16 +51,27 @@ class Index:
 
 
 def make_index(out: Path, entries: list[Entry], *, parquet: bool) -> Index:
-    """A scan keeps the folder that it has, with its review, even if its name has changed."""
-    existing = {path.name.rpartition("-")[2]: path.name for path in (out / SCANS_FOLDER).iterdir()}
-    scans = [
-        (entry.name, existing.get(entry.folder.rpartition("-")[2], entry.folder))
-        for entry in entries
-    ]
+    """A scan keeps its folder, which is renamed with it, since the old name may be a patient's."""
+    scans = [(entry.name, entry.folder) for entry in entries]
+    for present, entry in zip(find_folders(out, scans), entries, strict=True):
+        if present.name != entry.folder:
+            with writing_to(present):
+                move_result(present, present.with_name(entry.folder))
     named_by_id = any(entry.named_by_id for entry in entries)
     index = Index(scans=scans, parquet=parquet, named_by_id=named_by_id)
     write_atomically(out / INDEX_NAME, msgspec.json.encode(index))
     return index
+
+
+def find_folders(out: Path, scans: list[tuple[str, str]]) -> list[Path]:
+    """By the hash where no folder has the whole name, as before or amid their renaming."""
+    root = out / SCANS_FOLDER
+    names = {path.name for path in root.iterdir()} if exists(root) else set()
+    by_hash = {name.rpartition("-")[2]: name for name in sorted(names)}
+    return [
+        root / (folder if folder in names else by_hash.get(folder.rpartition("-")[2], folder))
+        for _, folder in scans
+    ]
 
 
 def read_index(out: Path) -> Index | None:

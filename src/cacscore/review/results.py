@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cacscore.cohort.entries import SCANS_FOLDER, read_index
+from cacscore.cohort.entries import find_folders, read_index
 from cacscore.job import JOB_NAME, OUTPUTS
 from cacscore.presence import exists
 from cacscore.result import Result
@@ -17,7 +17,7 @@ def result_folders(out: Path) -> list[Path]:
         return [out]
     index = read_index(out)
     jobs = (
-        (out / SCANS_FOLDER / folder / JOB_NAME for _, folder in index.scans)
+        (folder / JOB_NAME for folder in find_folders(out, index.scans))
         if index
         else (
             path
