@@ -175,6 +175,18 @@ def test_the_users_own_files_in_the_output_folder_are_left_alone(tmp_path, heart
     assert (tmp_path / "report.pdf").read_text() == "theirs"
 
 
+@pytest.mark.parametrize("study_uid", [STUDY_UID, None])
+@pytest.mark.parametrize("other", [{"PatientID": "2"}, {"StudyInstanceUID": "1.2.3"}])
+def test_an_earlier_sr_is_kept_only_for_its_own_study(tmp_path, heart_scan, study_uid, other):
+    header, out = HEADER | {"StudyInstanceUID": study_uid}, tmp_path / "out"
+    first = save(slices_of(heart_scan[0], **header), tmp_path / "first")
+    for outputs in ("dicom", "json", "json"):
+        cacscore.score(first, out, outputs=outputs)
+    assert dcmread(out / "stale-cacscore-sr.dcm").PatientName == "Müller^Secret"
+    cacscore.score(save(slices_of(heart_scan[0], **header | other), tmp_path / "other"), out)
+    assert not list(out.rglob("*.dcm"))
+
+
 def test_dicom_output_needs_dicom_input(tmp_path, heart_file):
     with pytest.raises(cacscore.UsageError, match="needs DICOM input"):
         cacscore.score(heart_file, tmp_path, outputs="json,dicom")

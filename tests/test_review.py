@@ -205,6 +205,17 @@ def test_a_later_run_keeps_the_review_and_takes_new_options(out):
     )
 
 
+def test_a_run_without_the_name_takes_it_out_of_the_review(out):
+    score(out, show_name=True)
+    session = Session(out)
+    session.edit(np.array([RCA]), 0, None, "Tester")
+    session.save("Tester")
+    assert "Secret" in (out / "review.json").read_text()
+    assert score(out).total == session.scored.result.total
+    assert "Secret" not in (out / "review.json").read_text()
+    assert Session(out).record.log == session.record.log
+
+
 def test_another_scan_cannot_take_a_reviewed_folder(out, heart_file):
     edit(out, RCA, 0).save("Tester")
     before = {path: path.read_bytes() for path in out.rglob("*.*")}

@@ -125,3 +125,11 @@ def read_record(folder: Path) -> Record | None:
         return None
     with refusing_damage(str(folder / RECORD_NAME)):
         return msgspec.json.decode((folder / RECORD_NAME).read_bytes(), type=Record, strict=False)
+
+
+def remove_name(folder: Path) -> None:
+    """That of the patient, with the birth date, which a run with `--show-name` left in a record."""
+    if record := read_record(folder):
+        scan = replace(record.automatic.scan, patient_name=None, birth_date=None)
+        if scan != record.automatic.scan:
+            replace(record, automatic=replace(record.automatic, scan=scan)).write(folder)

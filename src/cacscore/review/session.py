@@ -31,6 +31,8 @@ _SCORE_AGAIN = "Score the scan again first"
 
 
 class Session:
+    record: Record
+
     def __init__(self, folder: Path, moved_to: Path | None = None) -> None:
         if not moved_to:
             finish_interrupted_save(folder)
@@ -125,6 +127,7 @@ class Session:
                     folder.write(self.scored.with_warnings(self._job.remarks))
                 finally:
                     self._stamp = _stamp(self.folder)
+            self.record = read_record(self.folder) or self.record  # It may have lost a name.
 
     def offered_labels(self) -> list[int]:
         """Only what the result assesses, since one added lesion does not assess the rest."""
@@ -171,7 +174,7 @@ class Session:
         self._show(record)
 
     def _show(self, record: Record) -> None:
-        self.record: Record = record
+        self.record = record
         self.scored: Scored = record.version(self._examination, self._job.settings, record.log)
 
 

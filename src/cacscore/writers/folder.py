@@ -11,6 +11,7 @@ from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
 from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.presence import exists, is_file
 from cacscore.readers.damage import refusing_damage
+from cacscore.review.record import remove_name
 from cacscore.scored import Scored
 from cacscore.writers.atomic import check_replaceable, make_folder, write_atomically, writing_to
 from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
@@ -25,7 +26,7 @@ class OutputFolder:
     """
 
     def __init__(self, path: Path, job: Job, *, reviewed: bool) -> None:
-        self._path, self._job = path, job
+        self._path, self._job, self._earlier_sr = path, job, stale_path(path, SR_NAME)
         try:
             earlier = read_job(path)
         except RefusedError:  # It is about to be written afresh.
@@ -46,6 +47,7 @@ class OutputFolder:
         self._names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
         self._set_aside: list[str] = []
         self._written: list[str] = []
+        self._kept: set[str] = set()
 
     def __enter__(self) -> Self:
         make_folder(self._path)
@@ -53,7 +55,7 @@ class OutputFolder:
         return self
 
     def set_aside(self) -> None:
-        check_replaceable(with_stale_copies(self._path, self._names))
+        check_replaceable([*with_stale_copies(self._path, self._names), self._earlier_sr])
         for name in self._names:
             with writing_to(self._path), suppress(FileNotFoundError):
                 (self._path / name).replace(stale_path(self._path, name))
@@ -66,8 +68,7 @@ class OutputFolder:
         trace: TracebackType | None,
     ) -> None:
         if error is None:
-            # The last SR stays until another supersedes it, since an archive may hold it.
-            for name in set(self._names) - ({SR_NAME} - set(self._written)):
+            for name in {*self._names, SR_NAME} - self._kept:
                 stale_path(self._path, name).unlink(missing_ok=True)
             return
         for name in self._written:
@@ -85,9 +86,16 @@ class OutputFolder:
             scored = scored.with_warnings(
                 (f"{MASK_NAME} is your own, and lacks the review's edits.",)
             )
-        files = encode_outputs(scored, self._outputs, earlier_sr=stale_path(self._path, SR_NAME))
+        files = encode_outputs(scored, self._outputs, earlier_sr=self._earlier_sr)
+        # A study's last SR stays until another supersedes it, since an archive may hold it.
+        if SR_NAME not in files and exists(self._earlier_sr):
+            from cacscore.writers.dicom.study import is_in_study_of
+
+            self._kept = {SR_NAME} if is_in_study_of(scored.result, self._earlier_sr) else set()
         self.commit()
         write_atomically(self._path / JOB_NAME, encode_job(self._job))
+        if not self._job.settings.show_name:
+            remove_name(self._path)
         for name in reversed(self._names):  # The result comes last, and marks the run as finished.
             if name in files:
                 make_folder((self._path / name).parent)

@@ -12,6 +12,7 @@ from pydicom.valuerep import DA, TM
 
 from cacscore import __version__
 from cacscore.labels import Label
+from cacscore.writers.dicom.study import made_up_uid
 
 MANUFACTURER = "cacscore"
 UTF_8 = "ISO_IR 192"
@@ -49,8 +50,8 @@ def complete_headers(datasets: Sequence[Dataset], seed: str) -> None:
             "SOPInstanceUID",
         ):
             if not dataset.get(keyword):
-                sources = [seed, keyword, str(number) if keyword == "SOPInstanceUID" else ""]
-                setattr(dataset, keyword, uid.generate_uid(entropy_srcs=sources))
+                own = str(number) if keyword == "SOPInstanceUID" else ""
+                setattr(dataset, keyword, made_up_uid(seed, keyword, own))
         # highdicom finds the patient's attributes by the class, and knows only standard ones.
         if uid.UID(str(dataset.get("SOPClassUID"))).type != "SOP Class":
             dataset.SOPClassUID = uid.CTImageStorage

@@ -1,0 +1,30 @@
+"""Which study a DICOM object goes into. This needs no extra."""
+
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+from pydicom import dcmread, uid
+
+from cacscore.errors import RefusedError
+from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom.header import Header, Parsed
+from cacscore.result import Result
+
+
+def made_up_uid(seed: str, keyword: str, number: str = "") -> uid.UID:
+    return uid.generate_uid(entropy_srcs=[seed, keyword, number])
+
+
+def is_in_study_of(result: Result, path: Path) -> bool:
+    """An anonymiser may give everyone one study UID, so the patient ID must agree too."""
+    scan = result.scan
+    study_uid = scan.study_uid or made_up_uid(result.provenance.input_hash, "StudyInstanceUID")
+    with (
+        suppress(RefusedError),
+        refusing_damage(path.name),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        text = Header(dcmread(path), Parsed()).text
+        return (text("StudyInstanceUID"), text("PatientID")) == (study_uid, scan.patient_id)
+    return False
