@@ -350,6 +350,15 @@ def test_the_users_own_table_is_not_overwritten(tmp_path):
     assert (tmp_path / "scores.csv").read_text() == "path\na\n"
 
 
+def test_the_users_own_parquet_table_outlives_a_later_run(tmp_path):
+    batch_of(tmp_path, "path,sex", "a,1")
+    (theirs := tmp_path / "out" / "scores.parquet").write_text("theirs")
+    batch_of(tmp_path, "path,sex", "a,1")
+    with pytest.raises(cacscore.UsageError, match="overwritten"):
+        cacscore.batch(tmp_path / "list.csv", tmp_path / "out", parquet=True)
+    assert theirs.read_text() == "theirs"
+
+
 def test_the_api_reads_sex_and_ethnicity_as_score_does(tmp_path, heart_file):
     (tmp_path / "list.csv").write_text(f"path\n{heart_file}\n")
     table = cacscore.batch(

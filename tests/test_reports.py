@@ -1,7 +1,9 @@
 """The HTML report, the PDF and the DICOM objects."""
 
 import re
+import shutil
 import subprocess
+from contextlib import nullcontext
 from dataclasses import replace
 
 import highdicom
@@ -18,6 +20,7 @@ from tests.support.data import save_array
 from tests.support.dicom import STUDY_UID, as_enhanced, save, slices_of
 from tests.support.hearts import in_thin_slices, make_heart, template
 from tests.support.programs import program
+from tests.test_released_formats import FOLDER as RELEASED
 
 EVERYTHING = "json,mask,report,pdf,dicom"
 HEADER = {
@@ -173,6 +176,31 @@ def test_the_users_own_files_in_the_output_folder_are_left_alone(tmp_path, heart
     assert result.scan.study_uid == STUDY_UID
     assert len(list((tmp_path / "dicom").iterdir())) == len(scan.hu)
     assert (tmp_path / "report.pdf").read_text() == "theirs"
+
+
+@pytest.mark.parametrize(
+    "name", ["result.json", "report.html", "report.pdf", "dicom/cacscore-seg.dcm"]
+)
+def test_the_users_own_file_under_an_outputs_name_is_never_replaced(tmp_path, heart_scan, name):
+    folder, _ = scored(tmp_path, slices_of(heart_scan[0]))
+    (theirs := folder / name).write_text("<title>Calcium score</title>")
+    for outputs in (EVERYTHING, "mask", EVERYTHING):
+        with pytest.raises(cacscore.UsageError, match=name) if outputs != "mask" else nullcontext():
+            cacscore.score(folder / "scan", folder, outputs=outputs)
+        assert theirs.read_text() == "<title>Calcium score</title>"
+
+
+def test_our_own_outputs_are_known_without_their_job(tmp_path, heart_scan):
+    scored(tmp_path, slices_of(heart_scan[0]))
+    (tmp_path / ".job.json").unlink()
+    (tmp_path / "report.html").write_text("")
+    shutil.copy(RELEASED / "result.json", tmp_path)
+    cacscore.score(tmp_path / "scan", tmp_path, outputs=EVERYTHING)
+    # As if a run with fewer outputs were killed once it had written its job.
+    (tmp_path / ".job.json").unlink()
+    (tmp_path / "dicom" / "cacscore-seg.dcm").rename(tmp_path / "stale-cacscore-seg.dcm")
+    cacscore.score(tmp_path / "scan", tmp_path)
+    assert not list(tmp_path.glob("stale-*"))
 
 
 @pytest.mark.parametrize("study_uid", [STUDY_UID, None])

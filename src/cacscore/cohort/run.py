@@ -8,7 +8,7 @@ from pathlib import Path
 from cacscore import __version__
 from cacscore.cohort.adoption import adopt_reviews
 from cacscore.cohort.entries import SCANS_FOLDER, Entry, make_index, read_index
-from cacscore.cohort.tables import TABLE_NAMES, Row, write_tables
+from cacscore.cohort.tables import TABLE_NAMES, Row, table_names, write_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.extras import needing_extra
 from cacscore.inference import load_network
@@ -45,7 +45,7 @@ def run_batch(
     entries = _entries(template, out)
     make_folder(out / SCANS_FOLDER)
     with exclusive_use(out, "batch", 1):
-        _set_tables_aside(out, template.path)
+        _set_tables_aside(out, template.path, parquet=parquet)
         index = make_index(out, entries, parquet=parquet)
         folders = [out / SCANS_FOLDER / folder for _, folder in index.scans]
         by_folder = dict(zip(folders, entries, strict=True))
@@ -75,12 +75,16 @@ def run_batch(
     return rows
 
 
-def _set_tables_aside(out: Path, source: Path) -> None:
+def _set_tables_aside(out: Path, source: Path, *, parquet: bool) -> None:
     """Until this run ends, no table may pass for its result."""
     tables = [name for name in TABLE_NAMES if exists(out / name)]
+    earlier = read_index(out) if tables else None
+    ours = table_names(parquet=earlier.parquet) if earlier else ()
     for name in tables:
-        if not read_index(out) or (out / name).samefile(source):
+        theirs = name not in ours or (out / name).samefile(source)
+        if theirs and name in table_names(parquet=parquet):
             raise UsageError(f"{out / name} would be overwritten. Choose another output folder")
+    tables = [name for name in tables if name in ours]
     check_replaceable(with_stale_copies(out, tables))
     for name in tables:
         (out / name).replace(stale_path(out, name))

@@ -40,6 +40,10 @@ _DTYPES = {str: "string", float: "Float64", int: "Int64", bool: "boolean"}
 Row = dict[str, Cell]
 
 
+def table_names(*, parquet: bool) -> tuple[str, ...]:
+    return TABLE_NAMES if parquet else TABLE_NAMES[:-1]
+
+
 def write_tables(out: Path, index: Index) -> list[Row]:
     rows, doubtful, bands = [], [], Counter[str]()
     with _csv(out / "lesions.csv", LESION_COLUMNS) as lesions:

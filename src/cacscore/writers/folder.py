@@ -8,13 +8,13 @@ from typing import Self
 
 from cacscore.errors import RefusedError, UsageError
 from cacscore.job import JOB_NAME, OUTPUTS, Job, decode_job, encode_job
-from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.presence import exists, is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.review.record import remove_name
 from cacscore.scored import Scored
 from cacscore.writers.atomic import check_replaceable, make_folder, write_atomically, writing_to
 from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
+from cacscore.writers.ownership import is_ours
 
 STALE_PREFIX = "stale-"
 
@@ -32,19 +32,17 @@ class OutputFolder:
         except RefusedError:  # It is about to be written afresh.
             earlier = None
         ours = {*job.outputs, *(earlier.outputs if earlier else ())}
-        mask = path / MASK_NAME
-        given = _same_file(job.mask, mask)
-        foreign = exists(mask) and not is_our_mask(mask)
-        if foreign and "mask" in job.outputs and not given:
-            raise UsageError(
-                f"{mask} was not written by cacscore, or has been edited. Score it with --mask, "
-                "or choose another output folder"
-            )
+        names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
+        left = {name for name in names if exists(path / name) and not is_ours(path / name, name)}
+        given = {MASK_NAME} if _same_file(job.mask, path / MASK_NAME) else set()
+        for output in job.outputs:
+            for name in left.intersection(FILES[output]) - given:
+                raise _in_the_way(path, name)
         # A given mask stays as it is, until a saved review has taken its labels into the record.
-        if foreign or (given and not reviewed):
-            ours.discard("mask")
-        self._outputs = [output for output in job.outputs if output in ours]
-        self._names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
+        if not reviewed:
+            left |= given
+        self._outputs = [output for output in job.outputs if left.isdisjoint(FILES[output])]
+        self._names = [name for name in names if name not in left]
         self._set_aside: list[str] = []
         self._written: list[str] = []
         self._kept: set[str] = set()
@@ -68,7 +66,7 @@ class OutputFolder:
         trace: TracebackType | None,
     ) -> None:
         if error is None:
-            for name in {*self._names, SR_NAME} - self._kept:
+            for name in {*self._names, *self._left_over()} - self._kept:
                 stale_path(self._path, name).unlink(missing_ok=True)
             return
         for name in self._written:
@@ -76,6 +74,11 @@ class OutputFolder:
         if isinstance(error, UsageError):  # The command was wrong, and says nothing of the scan.
             for name in reversed(self._set_aside):
                 stale_path(self._path, name).replace(self._path / name)
+
+    def _left_over(self) -> list[str]:
+        """What was set aside under a job that has since been replaced. A mask may be in use."""
+        names = {name for names in FILES.values() for name in names} - {MASK_NAME, *self._names}
+        return [name for name in names if is_ours(stale_path(self._path, name), name)]
 
     def commit(self) -> None:
         """From here on, no failure brings the earlier outputs back."""
@@ -119,11 +122,12 @@ def read_job(folder: Path) -> Job | None:
         return decode_job((folder / JOB_NAME).read_bytes())
 
 
+def _in_the_way(folder: Path, name: str) -> UsageError:
+    remedy = ", or has been edited. Score it with --mask" if name == MASK_NAME else ". Move it"
+    return UsageError(
+        f"{folder / name} was not written by cacscore{remedy}, or choose another output folder"
+    )
+
+
 def _same_file(given: Path | None, path: Path) -> bool:
     return given is not None and given.resolve() == path.resolve()
-
-
-def is_our_mask(path: Path) -> bool:
-    with suppress(RefusedError), refusing_damage(path.name):
-        return is_as_we_wrote_it(path)
-    return False
