@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cacscore.risk.progression import compare
     from cacscore.writers.result_json import read_result
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 __all__ = [
     "Cause",
     "RefusedError",
