@@ -9,7 +9,7 @@ from cacscore.extras import needing_extra
 from cacscore.presence import is_folder
 
 _OWN_OPTIONS = {
-    "network": {"steps", "rate", "start", "from-scratch"},
+    "network": {"steps", "rate", "start", "from-scratch", "keep"},
     "second-look": {"scans", "start"},
     "locator": {"steps"},
     "kurkure": {"classifier", "features"},
@@ -38,6 +38,7 @@ _OWN_OPTIONS = {
     "whose U-Net to keep.",
 )
 @option("--from-scratch", is_flag=True, help="network: start from random weights.")
+@option("--keep", type=FloatRange(0, 1), help="network: the share of the starting weights to keep.")
 @option("--scans", type=IntRange(min=1), help="second-look: how many to simulate. By default 2000.")
 @option("--classifier", help="kurkure: L1 to L8. By default L7.")
 @option(
@@ -58,6 +59,7 @@ def train(
     rate: float | None,
     start: Path | None,
     from_scratch: bool,
+    keep: float | None,
     scans: int | None,
     classifier: str | None,
     features: str | None,
@@ -73,6 +75,7 @@ def train(
         "rate": rate,
         "start": start,
         "from-scratch": from_scratch or None,
+        "keep": keep,
         "scans": scans,
         "classifier": classifier,
         "features": features,
@@ -85,8 +88,8 @@ def train(
         raise UsageError(f"--{min(foreign)} does not apply to --method {method}")
     if method == "second-look" and (not start or start.suffix == ".safetensors"):
         raise UsageError("--method second-look needs --start MODEL.onnx, whose U-Net it keeps")
-    if from_scratch and start:
-        raise UsageError("Give --from-scratch or --start, not both")
+    if from_scratch and (start or keep):
+        raise UsageError(f"Give --from-scratch or --{'start' if start else 'keep'}, not both")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
     is_network = method not in ("kurkure", "shahzad")
@@ -128,5 +131,6 @@ def train(
                 seed=seed,
                 start=start,
                 from_scratch=from_scratch,
+                keep=keep or 0,
             )
     print(f"Written to {out}, from {len(cases)} scans.")

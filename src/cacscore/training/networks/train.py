@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from cacscore.training.networks.sampling import drawn
 from cacscore.training.networks.scoring_form import measure_steps, scoring_form
 from cacscore.training.networks.second_look import SecondLook, train_second_look
 from cacscore.training.networks.unet import Locator
-from cacscore.training.networks.weights import load_looks, save_looks
+from cacscore.training.networks.weights import blend_in, load_looks, save_looks
 
 logger = logging.getLogger(__name__)
 _CALIBRATION_CROPS = 24
@@ -38,12 +39,14 @@ def train_network(
     seed: int = 0,
     start: Path | None = None,
     from_scratch: bool = False,
+    keep: float = 0,
 ) -> None:
     """Trains the U-Net, and keeps the second look of the model that it goes on from."""
     torch.manual_seed(seed)
     network, second_look = (CalciumNetwork(), SecondLook()) if from_scratch else load_looks(start)
     prepared, unfinished = list(map(prepare, cases)), out.with_suffix(".partial.safetensors")
     if steps != 0:
+        before = deepcopy(network)
         default_steps, default_rate = (6100, 3e-3) if from_scratch else (500, 2e-4)
         train_calcium_network(
             network,
@@ -54,6 +57,7 @@ def train_network(
             trained=not from_scratch,
             checkpoint=partial(save_looks, second=second_look, model=unfinished),
         )
+        blend_in(network.cpu(), before, keep)
     write_calcium_model(_exported(network, prepared), second_look, out)
     save_looks(network, second_look, out)
     unfinished.unlink(missing_ok=True)

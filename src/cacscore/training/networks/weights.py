@@ -41,5 +41,11 @@ def load_looks(model: Path | None) -> tuple[CalciumNetwork, SecondLook]:
     return first.eval(), second.eval()
 
 
+def blend_in(network: nn.Module, earlier: nn.Module, share: float) -> None:
+    """Between a network and its fine-tuned self lie ones that keep the strengths of both."""
+    for own, other in zip(network.parameters(), earlier.parameters(), strict=True):
+        own.detach().lerp_(other.detach(), share)
+
+
 def _together(first: CalciumNetwork, second: SecondLook) -> nn.Module:
     return nn.ModuleDict({"first": first, "second": second})
