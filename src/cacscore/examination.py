@@ -11,7 +11,7 @@ from cacscore.anatomy.suitability import Anatomy, Gate, examine
 from cacscore.contradictions import find_contradictions
 from cacscore.errors import ALLOWABLE, Cause, RefusedError
 from cacscore.job import Job
-from cacscore.mask_note import read_origin
+from cacscore.mask_note import read_input_hash
 from cacscore.readers.inputs import open_input
 from cacscore.readers.offers import Offer, usable_offers
 from cacscore.result import Result, SeriesChoice
@@ -37,8 +37,7 @@ class Examination:
 
 
 def open_examination(job: Job) -> Examination:
-    origin = read_origin(job.mask)
-    mask_made_on = origin.input_hash if origin else None
+    mask_made_on = read_input_hash(job.mask)
     with open_input(job.path, job.files) as opened:
         offers = usable_offers(opened, job.settings.series)
         offer, examination, findings = _first_fit(offers, job, mask_made_on)

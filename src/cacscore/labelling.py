@@ -11,7 +11,7 @@ from cacscore.grid import Array, bounding_box
 from cacscore.hardware.marking import mark_hardware, with_hardware_of
 from cacscore.job import Job
 from cacscore.labels import EXTRACORONARY_LABELS, Labels
-from cacscore.mask_note import read_note, read_origin
+from cacscore.mask_note import read_note
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
@@ -36,8 +36,9 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
         examination.gate.check(check_mask_fits(labels, scan, convention))
-        examination.gate.check(check_mask_holds_all(read_origin(job.mask), convention))
-        if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
+        if note := read_note(job.mask):
+            examination.gate.check(check_mask_holds_all(note.origin, convention))
+        elif heart:  # Our own masks hold their hardware already.
             # People leave a stent out of their mask, so only a method's labels can show it.
             found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
             if parse_scheme(job.settings.mask_labels or "") == parse_scheme("cacscore"):

@@ -86,12 +86,13 @@ def read_note(path: Path) -> MaskNote | None:
     return MaskNote(assessed=tuple(Label(int(value)) for value in words[0].split(",")))
 
 
-def read_origin(path: Path | None) -> Origin | None:
+def read_input_hash(path: Path | None) -> str | None:
+    """That of the scan which a mask was made on, if it says."""
     if not (path and is_file(path)):
         return None
     with refusing_damage(path.name):
         note = read_note(path)
-    return note.origin if note else None
+    return note.origin.input_hash if note and note.origin else None
 
 
 def is_as_we_wrote_it(path: Path) -> bool:
