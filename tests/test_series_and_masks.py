@@ -7,6 +7,8 @@ import pytest
 
 import cacscore
 from cacscore.job import parse_series
+from cacscore.labels import Label
+from cacscore.review.session import Session
 from tests.support.data import refused, save_array, small_scan
 from tests.support.dicom import save, slices_of
 from tests.support.hearts import cropped
@@ -63,9 +65,19 @@ def test_a_users_mask_that_fits_two_series_says_so(tmp_path, phases, heart_scan)
 @pytest.mark.parametrize("options", [{"kvp": 70}, {"min_area_mm2": 6}])
 def test_our_mask_is_not_scored_for_lesions_that_were_never_sought(tmp_path, heart_file, options):
     first, mask = cacscore.score(heart_file, tmp_path, **options), tmp_path / "calcium.nii.gz"
-    assert cacscore.score(heart_file, mask=mask, **options).total == first.total
-    with refused("misplaced-mask", "fainter or smaller"):
-        cacscore.score(heart_file, mask=mask)
+    assert cacscore.score(heart_file, tmp_path / "copy", mask=mask, **options).total == first.total
+    for each in (mask, tmp_path / "copy" / mask.name):
+        with refused("misplaced-mask", "fainter or smaller"):
+            cacscore.score(heart_file, mask=each)
+
+
+def test_a_reviewed_mask_keeps_the_limits_of_its_method(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path, kvp=70)
+    session = Session(tmp_path)
+    session.edit(np.argwhere(session.scored.labels.values == Label.RCA), 0, None, "Tester")
+    session.save("Tester")
+    with refused("misplaced-mask", "from 207 HU"):
+        cacscore.score(heart_file, mask=tmp_path / "calcium.nii.gz")
 
 
 def test_a_higher_threshold_leaves_the_mask_whole(tmp_path, heart_file, heart_result):

@@ -10,7 +10,7 @@ from cacscore.examination import Examination
 from cacscore.grid import Array, bounding_box
 from cacscore.hardware.marking import mark_hardware, with_hardware_of
 from cacscore.job import Job
-from cacscore.labels import EXTRACORONARY_LABELS, Labels
+from cacscore.labels import EXTRACORONARY_LABELS, Labels, Origin
 from cacscore.mask_note import read_note
 from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
@@ -21,8 +21,8 @@ from cacscore.scan import at_least
 from cacscore.scoring.convention import (
     STANDARD_THRESHOLD_HU,
     Convention,
+    bounds_for_voltage,
     convention_for,
-    searched_from_hu,
 )
 
 _RIM_MM = 1.5
@@ -32,31 +32,37 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
     scan, heart = examination.scan, examination.anatomy.heart
     convention = convention_for(scan.acquisition, job.settings)
-    search = search_in(examination, convention)
+    search, origin = search_in(examination, convention), Origin(input_hash=examination.input_hash)
     if job.mask:
         labels = read_mask(job.mask, scan, job.settings.mask_labels)
         examination.gate.check(check_mask_fits(labels, scan, convention))
-        if note := read_note(job.mask):
-            examination.gate.check(check_mask_holds_all(note.origin, convention))
-        elif heart:  # Our own masks hold their hardware already.
+        origin = replace(labels.origin or origin, input_hash=examination.input_hash)
+        examination.gate.check(check_mask_holds_all(origin, convention))
+        if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
             # People leave a stent out of their mask, so only a method's labels can show it.
             found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
             if parse_scheme(job.settings.mask_labels or "") == parse_scheme("cacscore"):
                 labels = _without_false_zeros(labels, found)
             labels = with_hardware_of(found, labels, search)
-        return labels, None
+        return replace(labels, origin=origin), None
     method = load_method(job.settings.method, job.model)
     labels = method.label(search, heart)
     if heart:
         labels = mark_hardware(labels, search, heart)
         labels = with_doubts_by_place(labels, scan, heart)
         examination.gate.check(check_calcium_at_ends(scan, heart, labels))
-    return replace(labels, values=with_rims(labels.values, search)), method.model_sha256
+    origin = replace(
+        origin, threshold_hu=search.convention.threshold_hu, min_area_mm2=convention.min_area_mm2
+    )
+    labels = replace(labels, values=with_rims(labels.values, search), origin=origin)
+    return labels, method.model_sha256
 
 
 def search_in(examination: Examination, convention: Convention) -> Search:
+    """A user's higher threshold changes what is counted, not what calcium looks like."""
     scan, anatomy = examination.scan, examination.anatomy
-    lowered = replace(convention, threshold_hu=searched_from_hu(convention, scan.acquisition))
+    threshold_hu = min(convention.threshold_hu, bounds_for_voltage(scan.acquisition)[0])
+    lowered = replace(convention, threshold_hu=threshold_hu)
     return Search(
         scan, lowered, anatomy.overshoot_hu, anatomy.blood.noise_hu if anatomy.blood else 0
     )

@@ -84,6 +84,15 @@ class PossibleLesion:
     confidence: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """The scan that labels were made on, and the faintest and smallest regions that they hold."""
+
+    input_hash: str
+    threshold_hu: float = 0
+    min_area_mm2: float = 0
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Labels:
     """`values` is uint8 on the scan's grid. A label outside `assessed` was not looked for."""
@@ -96,6 +105,7 @@ class Labels:
     possible: tuple[PossibleLesion, ...] = ()
     # The refusals that were overridden to make these labels, which they never shake off.
     overridden: dict[str, str] = field(default_factory=dict)
+    origin: Origin | None = None
 
     @property
     def unread_arteries(self) -> list[str]:

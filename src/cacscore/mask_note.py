@@ -9,7 +9,7 @@ import numpy as np
 from isal import isal_zlib
 
 from cacscore.grid import Array
-from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels, PossibleLesion
+from cacscore.labels import Confidence, Doubt, Hardware, Label, Labels, Origin, PossibleLesion
 from cacscore.presence import is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_nifti, open_nifti
@@ -18,15 +18,6 @@ from cacscore.result import Result
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
 SCHEME = "cacscore-labels/1"
 COMMENT_EXTENSION_CODE = 6
-
-
-@dataclass(frozen=True, kw_only=True)
-class Origin:
-    """The scan that a mask was made on, and the faintest and smallest regions that it can hold."""
-
-    input_hash: str
-    threshold_hu: float
-    min_area_mm2: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +42,7 @@ class MaskNote:
             confidences=self.confidences,
             possible=self.possible,
             overridden=self.overridden,
+            origin=self.origin,
         )
 
     @classmethod
@@ -63,6 +55,7 @@ class MaskNote:
             possible=labels.possible,
             overridden=result.overridden,
             warnings=result.warnings,
+            origin=labels.origin,
         )
 
 

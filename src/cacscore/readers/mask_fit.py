@@ -7,8 +7,7 @@ import numpy as np
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array, bounding_box
-from cacscore.labels import Labels, is_coronary
-from cacscore.mask_note import Origin
+from cacscore.labels import Labels, Origin, is_coronary
 from cacscore.morphology import dilate
 from cacscore.scan import Scan, at_least
 from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, Convention
@@ -35,8 +34,8 @@ def check_mask_fits(labels: Labels, scan: Scan, convention: Convention) -> Refus
     )
 
 
-def check_mask_holds_all(origin: Origin | None, convention: Convention) -> RefusedError | None:
-    if not origin or (
+def check_mask_holds_all(origin: Origin, convention: Convention) -> RefusedError | None:
+    if (
         convention.threshold_hu >= origin.threshold_hu
         and convention.min_area_mm2 >= origin.min_area_mm2
     ):

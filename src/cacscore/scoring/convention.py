@@ -50,11 +50,6 @@ def bounds_for_voltage(acquisition: Acquisition) -> tuple[float, ...]:
     )
 
 
-def searched_from_hu(convention: Convention, acquisition: Acquisition) -> float:
-    """A user's higher threshold changes what is counted, not what calcium looks like."""
-    return min(convention.threshold_hu, bounds_for_voltage(acquisition)[0])
-
-
 def convention_for(acquisition: Acquisition, settings: Settings) -> Convention:
     """A threshold from the user turns off the adaptation to tube voltage."""
     by_voltage = bounds_for_voltage(acquisition)

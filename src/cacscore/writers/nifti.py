@@ -1,7 +1,6 @@
 """Writes arrays as compressed NIfTI."""
 
 import io
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -9,11 +8,10 @@ from isal import igzip
 
 from cacscore.grid import Array, Grid
 from cacscore.labels import Labels
-from cacscore.mask_note import COMMENT_EXTENSION_CODE, MaskNote, Origin, describe
+from cacscore.mask_note import COMMENT_EXTENSION_CODE, MaskNote, describe
 from cacscore.readers.image_files import SWAP_RAS_AND_LPS
 from cacscore.result import Result
 from cacscore.scan import Scan
-from cacscore.scoring.convention import searched_from_hu
 from cacscore.thin_slices import map_labels_to_input
 
 
@@ -48,15 +46,7 @@ def _unsheared(affine: Array) -> Array:
 
 
 def encode_mask(result: Result, scan: Scan, labels: Labels) -> bytes:
-    provenance = result.provenance
-    origin = Origin(
-        input_hash=provenance.input_hash,
-        threshold_hu=searched_from_hu(provenance.convention, scan.acquisition),
-        min_area_mm2=provenance.convention.min_area_mm2,
-    )
-    if not provenance.model_hash:  # A user's labels were copied whole, whatever the options.
-        origin = replace(origin, threshold_hu=0, min_area_mm2=0)
-    note = replace(MaskNote.of(labels, result), origin=origin)
+    note = MaskNote.of(labels, result)
     flags = {
         "estimate": result.estimate,
         "incomplete": result.incomplete,
