@@ -29,13 +29,15 @@ def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file
     assert b"cacscore/training" not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_a_kept_share_of_the_starting_weights(tmp_path, synthetic_data):
-    from cacscore.training.networks.train import train_network
+def test_a_kept_share_of_the_starting_weights(tmp_path, synthetic_data, monkeypatch):
+    from cacscore.training.networks import train
 
+    for slow_export in ("_exported", "write_calcium_model"):
+        monkeypatch.setattr(train, slow_export, lambda *given: None)
     changes = []
     for keep in (0, 0.25):
         out = tmp_path / f"{len(changes)}.onnx"
-        train_network(find_cases(synthetic_data)[:1], out, steps=1, rate=1e-2, keep=keep)
+        train.train_network(find_cases(synthetic_data)[:1], out, steps=1, rate=1e-2, keep=keep)
         changes.append((first_look_of(out).head.weight - first_look_of().head.weight).detach())
     assert changes[0].abs().max() > 1e-3
     np.testing.assert_allclose(changes[1], 0.75 * changes[0], atol=1e-4)
