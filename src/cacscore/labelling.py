@@ -1,6 +1,7 @@
 """Labels a scan that has passed its checks, by a method or from the user's mask."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -32,30 +33,42 @@ def label(examination: Examination, job: Job) -> tuple[Labels, str | None]:
     """The labels, and the hash of the model that made them."""
     scan, heart = examination.scan, examination.anatomy.heart
     convention = convention_for(scan.acquisition, job.settings)
-    search, origin = search_in(examination, convention), Origin(input_hash=examination.input_hash)
     if job.mask:
-        labels = read_mask(job.mask, scan, job.settings.mask_labels)
-        examination.gate.check(check_mask_fits(labels, scan, convention))
-        origin = replace(labels.origin or origin, input_hash=examination.input_hash)
-        examination.gate.check(check_mask_holds_all(origin, convention))
-        if heart and not read_note(job.mask):  # Our own masks hold their hardware already.
-            # People leave a stent out of their mask, so only a method's labels can show it.
-            found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
-            if parse_scheme(job.settings.mask_labels or "") == parse_scheme("cacscore"):
-                labels = _without_false_zeros(labels, found)
-            labels = with_hardware_of(found, labels, search)
-        return replace(labels, origin=origin), None
-    method = load_method(job.settings.method, job.model)
+        return _from_mask(examination, job.mask, job.settings.mask_labels, convention), None
+    method, search = load_method(job.settings.method, job.model), search_in(examination, convention)
     labels = method.label(search, heart)
     if heart:
         labels = mark_hardware(labels, search, heart)
         labels = with_doubts_by_place(labels, scan, heart)
         examination.gate.check(check_calcium_at_ends(scan, heart, labels))
-    origin = replace(
-        origin, threshold_hu=search.convention.threshold_hu, min_area_mm2=convention.min_area_mm2
+    origin = Origin(
+        input_hash=examination.input_hash,
+        threshold_hu=search.convention.threshold_hu,
+        min_area_mm2=search.convention.min_area_mm2,
     )
     labels = replace(labels, values=with_rims(labels.values, search), origin=origin)
     return labels, method.model_sha256
+
+
+def _from_mask(
+    examination: Examination, mask: Path, scheme: str | None, convention: Convention
+) -> Labels:
+    scan, heart = examination.scan, examination.anatomy.heart
+    labels = read_mask(mask, scan, scheme)
+    examination.gate.check(check_mask_fits(labels, scan, convention))
+    if labels.origin:
+        examination.gate.check(check_mask_holds_all(labels.origin, convention))
+        origin = replace(labels.origin, input_hash=examination.input_hash)
+    else:
+        origin = Origin(input_hash=examination.input_hash)
+    if heart and not read_note(mask):  # Our own masks hold their hardware already.
+        # People leave a stent out of their mask, so only a method's labels can show it.
+        search = search_in(examination, convention)
+        found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
+        if parse_scheme(scheme or "") == parse_scheme("cacscore"):
+            labels = _without_false_zeros(labels, found)
+        labels = with_hardware_of(found, labels, search)
+    return replace(labels, origin=origin)
 
 
 def search_in(examination: Examination, convention: Convention) -> Search:
