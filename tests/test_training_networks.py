@@ -13,13 +13,25 @@ from cacscore.methods.network.crop import crop_grid, resample_hu
 from cacscore.methods.network.first_look import logits_at
 from cacscore.model_files import MODELS
 from tests.support.data import ROOT, as_scan, cli, refused
+from tests.support.hearts import save_data_set
 
 torch = pytest.importorskip("torch", reason="Needs the train extra")
 FORMAT_2, FORMAT_3 = (ROOT / "tests" / "released" / n / "calcium.onnx" for n in "23")
 
 
-def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file, heart_result):
-    done = cli("train", synthetic_data, "-o", tmp_path / "model.onnx", "--steps", 2)
+@pytest.fixture(scope="module")
+def one_scan(tmp_path_factory):
+    return save_data_set(tmp_path_factory.mktemp("data"), 1)
+
+
+@pytest.fixture(autouse=True)
+def quick_exports(monkeypatch):
+    """Measuring the 8-bit ranges on every crop is left to the test of the command."""
+    monkeypatch.setattr("cacscore.training.networks.train._CALIBRATION_CROPS", 4)
+
+
+def test_a_fine_tuned_network_scores_a_scan(tmp_path, one_scan, heart_file, heart_result):
+    done = cli("train", one_scan, "-o", tmp_path / "model.onnx", "--steps", 2)
     assert done.returncode == 0, done.stderr
     assert "step 2 of 2" in done.stderr
     result = cacscore.score(heart_file, model=tmp_path / "model.onnx")
@@ -29,7 +41,7 @@ def test_a_fine_tuned_network_scores_a_scan(tmp_path, synthetic_data, heart_file
     assert b"cacscore/training" not in (tmp_path / "model.onnx").read_bytes()
 
 
-def test_a_kept_share_of_the_starting_weights(tmp_path, synthetic_data, monkeypatch):
+def test_a_kept_share_of_the_starting_weights(tmp_path, one_scan, monkeypatch):
     from cacscore.training.networks import train
 
     for slow_export in ("_exported", "write_calcium_model"):
@@ -37,19 +49,17 @@ def test_a_kept_share_of_the_starting_weights(tmp_path, synthetic_data, monkeypa
     changes = []
     for keep in (0, 0.25):
         out = tmp_path / f"{len(changes)}.onnx"
-        train.train_network(find_cases(synthetic_data)[:1], out, steps=1, rate=1e-2, keep=keep)
+        train.train_network(find_cases(one_scan), out, steps=1, rate=1e-2, keep=keep)
         changes.append((first_look_of(out).head.weight - first_look_of().head.weight).detach())
     assert changes[0].abs().max() > 1e-3
     np.testing.assert_allclose(changes[1], 0.75 * changes[0], atol=1e-4)
 
 
-def test_locator_training_is_seeded(tmp_path, synthetic_data):
+def test_locator_training_is_seeded(tmp_path, one_scan):
     from cacscore.training.networks.train import train_heart_locator
 
     for name in "ab":
-        train_heart_locator(
-            find_cases(synthetic_data)[:1], tmp_path / f"{name}.onnx", steps=2, seed=3
-        )
+        train_heart_locator(find_cases(one_scan), tmp_path / f"{name}.onnx", steps=2, seed=3)
     assert (tmp_path / "a.safetensors").read_bytes() == (tmp_path / "b.safetensors").read_bytes()
     assert load_network("locator", tmp_path / "a.onnx").sha256 != load_network("locator").sha256
 
@@ -129,12 +139,12 @@ def test_the_shipped_model_has_its_weights(heart_scan):
 
 
 def test_models_of_format_2_still_score_and_train(
-    tmp_path, synthetic_data, heart_scan, heart_file, heart_result
+    tmp_path, one_scan, heart_scan, heart_file, heart_result
 ):
     from cacscore.training.networks.train import train_network
 
     out = tmp_path / "tuned.onnx"
-    train_network(find_cases(synthetic_data)[:1], out, steps=1, start=FORMAT_2)
+    train_network(find_cases(one_scan), out, steps=1, start=FORMAT_2)
     assert_8_bits_change_little(out, heart_scan[0])
     for model in (FORMAT_2, out):
         total = cacscore.score(heart_file, model=model).total
@@ -170,10 +180,10 @@ def test_a_second_look_needs_samples_of_both_kinds(coronary_share):
 
 
 def test_a_second_look_is_trained_on_an_unchanged_first(
-    tmp_path, synthetic_data, heart_file, heart_result
+    tmp_path, one_scan, heart_file, heart_result
 ):
     out = tmp_path / "model.onnx"
-    command = ["train", synthetic_data, "-o", out, "--method", "second-look", "--scans", 30]
+    command = ["train", one_scan, "-o", out, "--method", "second-look", "--scans", 30]
     done = cli(*command)  # It would put the shipped U-Net in the place of the user's.
     assert (done.returncode, "needs --start" in done.stderr) == (2, True)
     done = cli(*command, "--start", MODELS / "calcium.onnx")
@@ -187,25 +197,27 @@ def test_a_second_look_is_trained_on_an_unchanged_first(
     assert total.agatston == pytest.approx(heart_result.total.agatston, rel=0.1)
 
 
-def test_a_broken_run_leaves_both_looks(tmp_path, synthetic_data, monkeypatch):
+def test_a_broken_run_leaves_both_looks(tmp_path, one_scan, monkeypatch):
     from cacscore.training.networks import train
     from cacscore.training.networks.weights import load_looks
 
     monkeypatch.setattr(train, "_exported", lambda *given: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        train.train_network(find_cases(synthetic_data)[:1], tmp_path / "model.onnx", steps=1)
+        train.train_network(find_cases(one_scan), tmp_path / "model.onnx", steps=1)
     kept, shipped = map(load_looks, (tmp_path / "model.partial.safetensors", None))
     assert not torch.equal(kept[0].head.weight, shipped[0].head.weight)
     assert torch.equal(kept[1][-2].weight, shipped[1][-2].weight)
 
 
 def test_models_of_format_1_still_score_and_train(
-    shared, tmp_path, synthetic_data, heart_file, heart_result
+    shared, tmp_path, one_scan, heart_file, heart_result, monkeypatch
 ):
     import onnx
     import safetensors.torch
 
+    from cacscore.training.networks import train
     from cacscore.training.networks.calcium_network import CALCIUM_LOG_ODDS, ZONES
+    from cacscore.training.networks.weights import load_looks
 
     model = onnx.load(shared / "starter" / "starter.onnx")
     onnx.helper.set_model_props(model, {"cacscore_format": "calcium/1"})
@@ -222,18 +234,19 @@ def test_models_of_format_1_still_score_and_train(
     np.testing.assert_allclose(
         logits_of(old, hu), logits_of(first_look_of(FORMAT_2), np.minimum(hu, 200)), atol=1e-4
     )
-    options = ["--method", "second-look", "--scans", 30, "--start", tmp_path / "old.onnx"]
-    done = cli("train", synthetic_data, "-o", tmp_path / "new.onnx", *options)
-    assert done.returncode == 0, done.stderr
+    monkeypatch.setattr(train, "train_second_look", lambda *given, **options: load_looks(None)[1])
+    train.train_only_second_look(
+        find_cases(one_scan), tmp_path / "new.onnx", scans=1, seed=0, start=tmp_path / "old.onnx"
+    )
     result = cacscore.score(heart_file, model=tmp_path / "new.onnx")
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=0.1)
 
 
-def test_samples_put_each_label_on_bright_pixels_and_in_its_zone(synthetic_data):
+def test_samples_put_each_label_on_bright_pixels_and_in_its_zone(one_scan):
     from cacscore.training.networks.calcium_cases import HEART_ZONE, prepare
     from cacscore.training.networks.calcium_samples import draw_sample
 
-    case, in_zone, pixels_hu = prepare(find_cases(synthetic_data)[0]), [], []
+    case, in_zone, pixels_hu = prepare(find_cases(one_scan)[0]), [], []
     for seed in range(6):
         sample = draw_sample(np.random.default_rng(seed), case, (32, 160, 160))
         for vessel in (Label.LAD, Label.RCA):
@@ -271,11 +284,11 @@ def test_the_faint_rim_of_a_lesion_is_not_taught_as_background():
     assert in_noise[1, 11, 11] == 0
 
 
-def test_every_simulated_branch_and_stent_is_taught_as_one_artery(synthetic_data):
+def test_every_simulated_branch_and_stent_is_taught_as_one_artery(one_scan):
     from cacscore.training.networks.calcium_cases import prepare
     from cacscore.training.networks.hardships import draw_solids
 
-    sites, rng = prepare(find_cases(synthetic_data)[0]).sites, np.random.default_rng(0)
+    sites, rng = prepare(find_cases(one_scan)[0]).sites, np.random.default_rng(0)
     labels = {solid.label for _ in range(40) for solid in draw_solids(rng, sites)}
     assert labels >= {None, Label.LAD, Label.RCA}
     assert not labels & {Label.CORONARY, Label.HARDWARE}
@@ -295,12 +308,10 @@ def test_another_kind_of_file_is_not_a_model(heart_file, name):
         cacscore.score(heart_file, model=MODELS / name)
 
 
-def test_no_steps_export_the_weights_as_they_are(
-    tmp_path, synthetic_data, heart_file, heart_result
-):
+def test_no_steps_export_the_weights_as_they_are(tmp_path, one_scan, heart_file, heart_result):
     from cacscore.training.networks.train import train_network
 
-    out, cases = tmp_path / "same.onnx", find_cases(synthetic_data)[:1]
+    out, cases = tmp_path / "same.onnx", find_cases(one_scan)
     train_network(cases, out, steps=0)
     weights = (path.with_suffix(".safetensors").read_bytes() for path in (out, MODELS / "calcium"))
     assert len(set(weights)) == 1

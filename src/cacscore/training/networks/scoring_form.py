@@ -38,7 +38,7 @@ def measure_steps(network: CalciumNetwork, crops: Iterable[Array]) -> Steps:
     steps: Steps = {}
 
     def note(block: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
-        own = np.array([inputs[0].max(), output.max()]) / 255
+        own = np.array([inputs[0].amax(), output.amax()]) / 255
         steps[block] = np.maximum(steps.get(block, np.float32(1e-6)), own)
 
     blocks = [each for each in network.cpu().eval().modules() if isinstance(each, Block)]
