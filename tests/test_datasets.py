@@ -211,10 +211,11 @@ def test_a_reference_saved_upside_down_is_refused(tmp_path):
     (tmp_path / "a").mkdir()
     save_array(hu, SCAN.grid, tmp_path / "a" / "ct.nii.gz")
     save_array(VALUES[:, ::-1], SCAN.grid, tmp_path / "a" / "calcium.nii.gz")
+    (case,) = find_cases(tmp_path, mask_labels="cacscore")
     with refused("bad-dataset", "flipped"):
-        labels_of(find_cases(tmp_path)[0])
+        labels_of(case)
     save_array(np.full_like(hu, 30), SCAN.grid, tmp_path / "a" / "ct.nii.gz")
-    assert labels_of(find_cases(tmp_path)[0]).values.any(), "an outline with nothing to score"
+    assert labels_of(case).values.any(), "an outline with nothing to score"
 
 
 def test_coca_outlines_are_found_whatever_the_leading_zeros(tmp_path):

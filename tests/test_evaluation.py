@@ -1,17 +1,22 @@
 """Each statistic against a library or a worked example, and the command as a whole."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score
 
+from cacscore.cli.app import app
 from cacscore.evaluation import statistics
 from cacscore.evaluation.comparison import Overlap, overlap
 from cacscore.evaluation.figures import _left_dominance
-from tests.support.data import as_scan, cli, save_array, save_scan
+from cacscore.writers.outputs import MASK_NAME
+from tests.support.data import as_scan, cli, refused, save_array, save_scan
 
 RNG = np.random.default_rng(0)
 
@@ -180,3 +185,92 @@ def test_two_masks_for_one_case_are_refused(tmp_path, labelled):
         labelled("images/a.nii", f"{folder}/a.nii", (1, 1, 1, 1))
     done = cli("evaluate", tmp_path / "data", "--mask-labels", "binary")
     assert (done.returncode, "masks of one case" in done.stderr) == (3, True)
+
+
+@pytest.fixture
+def blocks(tmp_path, monkeypatch):
+    """Tiny scans `a` and `b` with three blocks of calcium, and masks that give each a value."""
+    hu = np.full((3, 20, 30), -50)
+    for block in range(3):
+        hu[1, 4:8, 10 * block : 10 * block + 4] = 250
+    scan = as_scan(hu)
+    monkeypatch.chdir(tmp_path)
+
+    def write(folder, values, names="ab"):
+        for name in names:
+            (own := tmp_path / folder / name).mkdir(parents=True)
+            save_scan(scan, own / "ct.nii.gz")
+            save_array(np.uint8(np.repeat(values, 10) * (hu > 0)), scan.grid, own / MASK_NAME)
+
+    return write
+
+
+def run(options):
+    """Evaluates `data` against the masks in `found`, and gives the JSON and what was printed."""
+    arguments = f"evaluate data --masks found -o out {options}"
+    with patch("cacscore.evaluation.page._plot", return_value=b""):  # Plots are slow.
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    return json.loads(Path("out/evaluation.json").read_text()), done.output
+
+
+def test_labels_for_other_masks_never_misread_the_reference(blocks):
+    blocks("data", (1, 2, 3))
+    blocks("found", (1, 2, 3))
+    blocks("second", (1, 1, 1))
+    with refused("bad-dataset", "--reference-labels orcascore or"):
+        run("--mask-labels orcascore")
+    measured, _ = run(
+        "--mask-labels orcascore --reference-labels orcascore "
+        "--second-reader second --second-reader-labels binary"
+    )
+    assert measured["overall"]["detection"]["vessel_agreement"] == 1
+    assert list(measured["cases"][0]["second_reader"]) == ["total"]
+
+
+def test_a_reference_that_only_our_labels_fit_needs_no_more_options(blocks):
+    blocks("data", (2, 3, 4))
+    blocks("found", (1, 2, 3))
+    assert run("--mask-labels orcascore")[0]["overall"]["detection"]["vessel_agreement"] == 1
+
+
+@pytest.mark.parametrize("values", [(1, 1, 1), (1, 2, 3)])
+@pytest.mark.parametrize("command", ["evaluate", "stress", "train -o a.onnx", "kurkure-study"])
+def test_other_values_in_our_layout_do_not_pass_for_the_left_main(blocks, command, values):
+    blocks("data", values)
+    with refused("bad-dataset", "left main.*--mask-labels"):
+        CliRunner().invoke(app, f"{command} data", catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate data --masks found --reference-labels 1=LM_LAD --mask-labels orcascore",
+        "evaluate data --masks found --reference-labels orcascore --mask-labels 1=LM_LAD",
+        "stress data --mask-labels 1=LM_LAD",
+        "train data --mask-labels 1=LM_LAD --method kurkure -o model",
+    ],
+)
+def test_an_artery_that_was_not_labelled_is_not_taken_for_clean(blocks, command):
+    blocks("data", (1, 0, 0))
+    blocks("found", (1, 0, 0))
+    with refused("bad-dataset", "do not cover the LCX and RCA"):
+        CliRunner().invoke(app, command, catch_exceptions=False)
+
+
+def test_cases_that_the_second_reader_lacks_are_named(blocks):
+    for folder, names in {"data": "ab", "found": "ab", "some": "a", "none": "x"}.items():
+        blocks(folder, (2, 3, 4), names)
+    assert "has no mask of b." in run("--mask-labels cacscore --second-reader some")[1]
+    with refused("bad-dataset", "it has x, but not a"):
+        run("--mask-labels cacscore --second-reader none")
+
+
+def test_subgroups_follow_the_index(blocks):
+    blocks("data", (2, 3, 4))
+    blocks("found", (2, 3, 4))
+    Path("data/index.csv").write_text("case,gated,Scanner Model\na,0,X\nb,1,Y\n")
+    measured, _ = run("--mask-labels cacscore --by 'Scanner Model' --by protocol")
+    assert {column: list(own) for column, own in measured["subgroups"].items()} == {
+        "scanner_model": ["x", "y"],
+        "protocol": ["non-standard", "unknown"],
+    }

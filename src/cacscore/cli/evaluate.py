@@ -15,6 +15,8 @@ from cacscore.methods.names import MethodName
 @option("--masks", type=options.PATH, help="Measure this folder of masks in place of a method.")
 @option("--second-reader", type=options.PATH, help="A folder with a second reader's masks.")
 @options.mask_labels
+@option("--reference-labels", help="As --mask-labels, for the masks of DATA alone.")
+@option("--second-reader-labels", help="As --mask-labels, for the second reader's masks alone.")
 @options.split("test")
 @options.only
 @option(
@@ -33,6 +35,8 @@ def evaluate(
     masks: Path | None,
     second_reader: Path | None,
     mask_labels: str | None,
+    reference_labels: str | None,
+    second_reader_labels: str | None,
     split: str,
     only: list[str],
     by: tuple[str, ...],
@@ -41,6 +45,7 @@ def evaluate(
 ) -> None:
     """Measure a method, or a folder of masks, against labelled scans."""
     from cacscore.cli.terminal import console, new_table, progress
+    from cacscore.datasets.arteries import needing_every_artery
     from cacscore.datasets.layouts import find_cases, named_cases
     from cacscore.evaluation import evaluation, wording
     from cacscore.evaluation.outcomes import MaskFolder, evaluate_case
@@ -49,13 +54,23 @@ def evaluate(
     from cacscore.writers.result_json import encode_json
 
     settings = Settings(method=method, allow=split_names(allow))
-    cases = find_cases(data, split, mask_labels, other_masks=bool(masks or second_reader))
-    cases = named_cases(cases, only) if only else cases
-    groupings = [column.lower() for column in by] if by else evaluation.DEFAULT_GROUPINGS
-    evaluation.check_groupings(groupings, list(cases[0].facts))
-    found, second = (
-        MaskFolder(path, mask_labels) if path else None for path in (masks, second_reader)
-    )
+    if second_reader_labels and not second_reader:
+        raise UsageError("--second-reader-labels needs --second-reader")
+    if mask_labels and (masks or (second_reader and not second_reader_labels)):
+        cases = find_cases(data, split, reference_labels, other_masks_labels=mask_labels)
+    else:
+        cases = find_cases(data, split, reference_labels or mask_labels)
+    cases = needing_every_artery(named_cases(cases, only) if only else cases)
+    groupings = evaluation.parse_groupings(by, cases[0].facts)
+    found = MaskFolder(masks, mask_labels, cases) if masks else None
+    second, terminal = None, console()
+    if second_reader:
+        second = MaskFolder(second_reader, second_reader_labels or mask_labels, cases)
+        if second.lacking:
+            terminal.print(
+                f"The second reader has no mask of {', '.join(second.lacking)}. The readers are "
+                "compared on the other cases."
+            )
     if out:
         make_folder(out)
     outcomes = [
@@ -73,7 +88,6 @@ def evaluate(
     table = new_table(measured.subject, *columns)
     for title in columns["all"]:
         table.add_row(title, *(cells[title] for cells in columns.values()))
-    terminal = console()
     terminal.print(table)
     for outcome in outcomes:
         if outcome.refusal:

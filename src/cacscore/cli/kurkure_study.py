@@ -14,12 +14,15 @@ from cacscore.extras import needing_extra
 @options.seed
 def kurkure_study(data: Path, mask_labels: str | None, seed: int) -> None:
     """Rerun Kurkure's comparison of L1 to L8 and S1 to S7: train on `train`, measure on `test`."""
+    from cacscore.datasets.arteries import needing_every_artery
     from cacscore.datasets.layouts import find_cases
     from cacscore.evaluation.wording import shown
 
     with needing_extra("train"):
         from cacscore.training.kurkure.comparison import compare_designs
-    training, testing = (find_cases(data, split, mask_labels) for split in ("train", "test"))
+    training, testing = (
+        needing_every_artery(find_cases(data, split, mask_labels)) for split in ("train", "test")
+    )
     if training[0].name == testing[0].name:
         raise UsageError(f"{data} needs an index.csv that splits its cases into train and test")
     show_log()

@@ -17,6 +17,7 @@ _SHOWN = {
 @options.data
 @options.out("A folder for stress.json.")
 @options.method
+@options.mask_labels
 @options.split("test")
 @options.only
 @option("--conditions", default="", help="Only these conditions, separated by commas.")
@@ -26,6 +27,7 @@ def stress(
     out: Path | None,
     method: MethodName,
     model: Path | None,
+    mask_labels: str | None,
     split: str,
     only: list[str],
     conditions: str,
@@ -33,6 +35,7 @@ def stress(
 ) -> None:
     """Measure a method on labelled scans made harder by simulation."""
     from cacscore.cli.terminal import console, new_table, progress
+    from cacscore.datasets.arteries import needing_every_artery
     from cacscore.datasets.layouts import find_cases, named_cases
     from cacscore.evaluation.stress.conditions import CONDITIONS
     from cacscore.evaluation.stress.figures import pool_trials
@@ -46,8 +49,8 @@ def stress(
     names = list(dict.fromkeys(split_names(conditions) or CONDITIONS))
     if unknown := set(names) - set(CONDITIONS):
         raise UsageError(f"--conditions takes {', '.join(CONDITIONS)}, not {min(unknown)}")
-    cases = find_cases(data, split, None)
-    cases = named_cases(cases, only) if only else cases
+    cases = find_cases(data, split, mask_labels)
+    cases = needing_every_artery(named_cases(cases, only) if only else cases)
     if out:
         make_folder(out)
     job = Job(path=data, settings=Settings(method=method), model=model)

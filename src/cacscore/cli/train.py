@@ -66,6 +66,7 @@ def train(
     atlases: int | None,
 ) -> None:
     """Train a model on labelled scans, for `score --model`."""
+    from cacscore.datasets.arteries import needing_every_artery
     from cacscore.datasets.layouts import find_cases, without_patients_of
     from cacscore.methods.stored import is_classical_model
     from cacscore.writers.atomic import make_folder
@@ -99,6 +100,8 @@ def train(
         raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
+    if not is_network:  # The networks allow for what was not labelled.
+        cases = needing_every_artery(cases)
     make_folder(out.parent)
     with needing_extra("shahzad" if method == "shahzad" else "train"):
         if method == "kurkure":

@@ -43,11 +43,13 @@ class Case:
     def patient(self) -> str:
         return next(filter(None, map(self.facts.get, _PATIENT_COLUMNS)), self.name)
 
+    @property
+    def gated(self) -> bool | None:
+        return parse_yes_or_no(self.facts.get("gated", ""))
+
     def gating(self, scan: Scan | None = None) -> str:
         """As `index.csv` has it, or else the scan's header."""
-        gated = parse_yes_or_no(self.facts.get("gated", ""))
-        if gated is None and scan:
-            gated = scan.acquisition.gated
+        gated = scan.acquisition.gated if self.gated is None and scan else self.gated
         return {True: "gated", False: "ungated", None: "gating unknown"}[gated]
 
     def read_scan(self) -> Scan:

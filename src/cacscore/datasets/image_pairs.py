@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cacscore.datasets.cases import Case
+from cacscore.datasets.schemes import check_values_are_ours
 from cacscore.errors import Cause, RefusedError
 from cacscore.job import Job
 from cacscore.labels import Labels
@@ -23,10 +24,13 @@ def stem(path: Path) -> str:
     return re.sub(r"\.(nii(\.gz)?|mh[ad]|nrrd|nhdr|zip)$", "", path.name, flags=re.IGNORECASE)
 
 
-def find_own_cases(root: Path, scheme: str) -> list[Case]:
+def find_own_cases(root: Path, scheme: str | None, other_masks_scheme: str | None) -> list[Case]:
+    masks = {path: path.with_name("calcium.nii.gz") for path in sorted(root.glob("*/ct.nii.gz"))}
+    if not scheme:
+        check_values_are_ours(masks.values(), other_masks_scheme)
     return [
-        _case(path.parent.name, path, path.with_name("calcium.nii.gz"), scheme, path.parent)
-        for path in sorted(root.glob("*/ct.nii.gz"))
+        _case(path.parent.name, path, mask, scheme or "cacscore", path.parent)
+        for path, mask in masks.items()
     ]
 
 

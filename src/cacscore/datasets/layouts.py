@@ -23,21 +23,22 @@ def find_cases(
     split: str = EVERY_SPLIT,
     mask_labels: str | None = None,
     *,
-    other_masks: bool = False,
+    other_masks_labels: str | None = None,
 ) -> list[Case]:
     """A data set that names no splits gives all its cases, whichever split is asked for.
 
-    With `other_masks`, the labels are theirs, unless the layout has none of its own.
+    `other_masks_labels` were stated for masks to compare with. They hold for pairs too, unless
+    `mask_labels` are given.
     """
     if not is_folder(root):
         raise RefusedError(Cause.NOT_FOUND, f"There is no folder {root}", "Check the path")
     _check_access(root)
     cases = (
-        find_own_cases(root, (not other_masks and mask_labels) or "cacscore")
+        find_own_cases(root, mask_labels, other_masks_labels)
         or find_reviewed_cases(root)
         or find_coca_cases(root)
         or find_orcascore_cases(root)
-        or find_paired_cases(root, mask_labels)
+        or find_paired_cases(root, mask_labels or other_masks_labels)
     )
     if exists(root / INDEX_NAME):
         cases = _indexed(cases, root / INDEX_NAME)

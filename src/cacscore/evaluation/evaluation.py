@@ -1,6 +1,6 @@
 """A whole evaluation: every scan, pooled overall and by subgroup."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,7 @@ from cacscore.errors import UsageError
 from cacscore.evaluation.figures import Figures, pool
 from cacscore.evaluation.outcomes import CaseOutcome
 from cacscore.grouping import group_by
+from cacscore.tables import _column_name
 
 DEFAULT_GROUPINGS = ("gated", "sex", "protocol")
 
@@ -25,9 +26,15 @@ class Evaluation:
     cases: Sequence[CaseOutcome]
 
 
-def check_groupings(columns: Sequence[str], known: Sequence[str]) -> None:
-    if unknown := set(columns) - {*known, *DEFAULT_GROUPINGS}:
-        raise UsageError(f"--by {min(unknown)} is not a column of index.csv")
+def parse_groupings(headings: Sequence[str], known: Collection[str]) -> Sequence[str]:
+    """The columns of those headings, named as they are once a table is read."""
+    choices = dict.fromkeys([*DEFAULT_GROUPINGS, *known])
+    for heading in headings:
+        if _column_name(heading) not in choices:
+            raise UsageError(
+                f"--by {heading} is not a column of index.csv. There are {', '.join(choices)}"
+            )
+    return list(map(_column_name, headings)) or DEFAULT_GROUPINGS
 
 
 def evaluate(

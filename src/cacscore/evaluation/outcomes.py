@@ -8,6 +8,7 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.suitability import Anatomy, survey
 from cacscore.anatomy.units import clipped_at_hu
+from cacscore.datasets.arteries import of_every_artery
 from cacscore.datasets.cases import Case
 from cacscore.datasets.image_pairs import masks_by_case
 from cacscore.errors import Cause, RefusedError
@@ -20,6 +21,7 @@ from cacscore.evaluation.comparison import (
     overlap,
     overlap_by_artery,
 )
+from cacscore.examination import with_stated_protocol
 from cacscore.grid import Array, bounding_box
 from cacscore.labels import CORONARY_LABELS, Label, Labels
 from cacscore.methods.candidates import Search
@@ -64,16 +66,25 @@ class CaseOutcome:
 class MaskFolder:
     """Masks named `CASE.nii.gz`, or `CASE/calcium.nii.gz` as `score -o FOLDER/CASE` writes them."""
 
-    def __init__(self, folder: Path, scheme: str | None) -> None:
-        self._folder, self._scheme = folder, scheme
+    def __init__(self, folder: Path, scheme: str | None, cases: list[Case]) -> None:
+        self._scheme = scheme
         nested = {path.parent.name: path for path in folder.glob(f"*/{MASK_NAME}")}
         self._paths = nested | masks_by_case(folder.glob("*"))
         if not self._paths:
             raise RefusedError(Cause.BAD_DATASET, f"{folder} holds no masks", "Check the path")
+        self.lacking = [case.name for case in cases if case.name not in self._paths]
+        if len(self.lacking) == len(cases):
+            raise RefusedError(
+                Cause.BAD_DATASET,
+                f"No mask in {folder} is named after a case: it has {min(self._paths)}, but not "
+                f"{cases[0].name}",
+                f"Name them CASE.nii.gz or CASE/{MASK_NAME}",
+            )
 
     def read(self, case: Case, scan: Scan) -> Labels | None:
-        path = self._paths.get(case.name)
-        return read_mask(path, scan, self._scheme, in_a_set=True) if path else None
+        if not (path := self._paths.get(case.name)):
+            return None
+        return of_every_artery(read_mask(path, scan, self._scheme, in_a_set=True), path)
 
 
 def evaluate_case(
@@ -111,12 +122,13 @@ def evaluate_case(
     candidates = candidates.select(candidates.mean(slices_read[candidates.voxels[:, 0]]) > 0.5)
     sex = parse_sex(case.facts.get("sex", "")) or scan.identity.sex
     named = not any(Label.CORONARY in each.assessed for each in (reference, labels) if each)
-    protocol = judge_protocol(scan, anatomy)
+    protocol = judge_protocol(with_stated_protocol(scan, Settings(gated=case.gated)), anatomy)
     return CaseOutcome(
         name=case.name,
         patient=case.patient,
-        groups=case.facts
-        | {"gated": case.gating(scan), "protocol": protocol.status, "sex": sex or ""},
+        groups={"protocol": protocol.status}
+        | case.facts
+        | {"gated": case.gating(scan), "sex": sex or ""},
         age=parse_age(case.facts.get("age", "")) or scan.identity.age,
         sex=sex,
         clipped=clipped_at_hu(scan) is not None,
