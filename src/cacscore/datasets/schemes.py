@@ -21,7 +21,7 @@ def check_values_are_ours(masks: Iterable[Path], other_masks_scheme: str | None)
         found |= _unexplained_values(path)
         if not (found <= parse_scheme("orcascore").keys() or _fit(found, other_masks_scheme)):
             return
-    holds = f"The reference masks hold only the values {', '.join(map(str, sorted(found)))}"
+    holds = f"The reference masks hold no value but {', '.join(map(str, sorted(found)))}"
     if other_masks_scheme and _fit(found, other_masks_scheme):
         meanings = parse_scheme(other_masks_scheme)
         if any(meanings.get(value, Label.CORONARY) != value for value in found):
