@@ -12,6 +12,8 @@ from cacscore.scoring.measure import Score
 
 SQUARE_ROOT_STEP = 2.5
 _MOST_YEARS = 100
+# Our own limit, not a published one. Below it a rate more than doubles the error of a rescan.
+_SHORT_BELOW_YEARS = 0.5
 # Sevrukov's smallest significant change: a multiple of the root of the baseline, and from zero.
 _RESCAN_LIMITS = {"agatston": (4.930, 11.6), "volume_mm3": (3.445, 9.5)}
 
@@ -132,6 +134,7 @@ def _conditions(result: Result) -> dict[str, object]:
         "tube voltage": protocol.kvp,
         "slice thickness": round(protocol.thickness_mm, 1),
         "kernel": protocol.kernel,
+        "cardiac phase": None if protocol.phase_percent is None else f"{protocol.phase_percent:g}%",
         "manufacturer": result.scan.manufacturer,
         "method": result.provenance.method,
         "model": (result.provenance.model_hash or "none")[:8],
@@ -186,6 +189,11 @@ def _warnings(
             )
     if dates and years == _years_between(*dates) > 0 and _is_new_year(dates[0]):
         warnings.append("The dates give only the years, so the time between them is rough.")
+    if years and years < _SHORT_BELOW_YEARS:
+        warnings.append(
+            "The scans are less than half a year apart, so the change per year multiplies any "
+            f"rescan variability by {1 / years:.0f}."
+        )
     if not years:
         warnings.append(
             "The dates are missing or equal, so there is no change per year. Give --years."
