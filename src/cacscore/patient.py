@@ -23,10 +23,20 @@ ETHNICITIES = ("white", "black", "hispanic", "chinese", "other")
 _ETHNICITY_SYNONYMS = {
     "caucasian": "white",
     "african american": "black",
-    "latino": "hispanic",
-    "latina": "hispanic",
+    "black or african american": "black",
+    "chinese american": "chinese",
+    **dict.fromkeys(("latino", "latina", "hispanic or latino", "hispanic or latina"), "hispanic"),
+    # The other races of the OMB's standards and the NIH's forms.
     "asian": "other",
+    "american indian or alaska native": "other",
+    "middle eastern or north african": "other",
+    "native hawaiian or pacific islander": "other",
+    "native hawaiian or other pacific islander": "other",
+    "more than one race": "other",
+    "two or more races": "other",
+    "some other race": "other",
 }
+_NOT_HISPANIC = re.compile(r"\bno[nt] (of )?hispanic( or latin[oa])?( origin)?\b")
 _YES_OR_NO = dict.fromkeys(("1", "1.0", "1,0", "yes", "y", "true", "t"), True) | dict.fromkeys(
     ("0", "0.0", "0,0", "no", "n", "false", "f"), False
 )
@@ -56,6 +66,18 @@ class RiskFactors:
                 )
 
 
+def as_risk_factors(given: Any) -> RiskFactors:
+    """From a dictionary or a data frame's row too, keyed by the names of the fields."""
+    if given is None or isinstance(given, RiskFactors):
+        return given or RiskFactors()
+    names = [field.name for field in fields(RiskFactors)]
+    if not hasattr(given, "keys"):
+        raise UsageError(f"risk_factors takes RiskFactors or a dictionary, not {given!r}")
+    if unknown := [name for name in dict(given) if name not in names]:
+        raise UsageError(f"risk_factors takes {', '.join(names)}, not {unknown[0]!r}")
+    return RiskFactors(**given)
+
+
 def make_fields_plain(options: Any) -> None:
     """Gives the flags and numbers of a frozen dataclass their declared types.
 
@@ -80,11 +102,16 @@ def make_fields_plain(options: Any) -> None:
 
 def parse_ethnicity(text: str) -> str | None:
     """Asian is not taken for Chinese, the only Asian group that MESA studied."""
-    word = text.strip().lower().replace("-", " ")
-    word = _ETHNICITY_SYNONYMS.get(word, word)
-    if word not in ETHNICITIES and text.strip().lower() not in _UNKNOWN:
+    if text.strip().lower() in _UNKNOWN:
+        return None
+    words = " ".join(re.findall(r"\w+", text.lower().replace("/", " or ")))
+    # MESA's other groups are not Hispanic anyway, and alone it names no group.
+    words = _NOT_HISPANIC.sub("", words).strip()
+    if words in ("", "not reported", "unknown or not reported"):
+        return None
+    if (group := _ETHNICITY_SYNONYMS.get(words, words)) not in ETHNICITIES:
         raise UsageError(f"The ethnicity must be one of {', '.join(ETHNICITIES)}, not {text!r}")
-    return word if word in ETHNICITIES else None
+    return group
 
 
 def parse_yes_or_no(text: str) -> bool | None:

@@ -1,6 +1,6 @@
 """read -> check -> label -> measure -> interpret -> write."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cacscore.cores import one_blas_thread
@@ -9,7 +9,7 @@ from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
-from cacscore.patient import RiskFactors
+from cacscore.patient import RiskFactors, as_risk_factors
 from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
 from cacscore.review.overruling import what_the_review_overrules
@@ -40,7 +40,7 @@ def score(
     age: float | None = None,
     sex: str | None = None,
     ethnicity: str | None = None,
-    risk_factors: RiskFactors | None = None,
+    risk_factors: RiskFactors | Mapping[str, object] | None = None,
     show_name: bool = False,
     outputs: str | Iterable[str] = DEFAULT_OUTPUTS,
 ) -> Result:
@@ -68,7 +68,7 @@ def score(
         age=age,
         sex=sex,
         ethnicity=ethnicity,
-        risk_factors=risk_factors,
+        risk_factors=as_risk_factors(risk_factors),
         show_name=show_name,
     )
     if mask_labels is not None:
