@@ -7,10 +7,10 @@ from cacscore.errors import Cause, RefusedError, UsageError
 
 if TYPE_CHECKING:
     from cacscore.cohort.api import batch
+    from cacscore.follow_up import compare
     from cacscore.patient import RiskFactors
     from cacscore.pipeline import score
     from cacscore.result import Result
-    from cacscore.risk.progression import compare
     from cacscore.writers.result_json import read_result
 
 __version__ = "0.8.0"
@@ -31,7 +31,7 @@ _LAZY = {
     "score": "pipeline",
     "Result": "result",
     "read_result": "writers.result_json",
-    "compare": "risk.progression",
+    "compare": "follow_up",
     "RiskFactors": "patient",
     "batch": "cohort.api",
 }

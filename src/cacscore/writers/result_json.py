@@ -5,6 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from cacscore.errors import Cause, RefusedError
+from cacscore.presence import exists, is_folder
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 
@@ -16,9 +18,17 @@ def encode_json(value: object) -> bytes:
 
 
 def read_result(path: str | PathLike[str]) -> Result:
-    """Read a `result.json` back. Stored settings may have 0 and 1 for flags."""
+    """Read a `result.json` back, given its path or its folder's."""
+    from cacscore.writers.outputs import RESULT_NAME  # That module imports this one.
+
     with refusing_damage(str(path)):
-        return msgspec.json.decode(Path(path).read_bytes(), type=Result, strict=False)
+        file = Path(path, RESULT_NAME) if is_folder(Path(path)) else Path(path)
+        if not exists(file):
+            raise RefusedError(
+                Cause.NOT_FOUND, "does not exist", "Check the path, or score the scan", file=file
+            )
+        # Stored settings may have 0 and 1 for flags.
+        return msgspec.json.decode(file.read_bytes(), type=Result, strict=False)
 
 
 def encode_schema() -> bytes:
