@@ -274,3 +274,27 @@ def test_subgroups_follow_the_index(blocks):
         "scanner_model": ["x", "y"],
         "protocol": ["non-standard", "unknown"],
     }
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("evaluate data", "evaluation.json"),
+        ("evaluate data", "evaluation.html"),
+        ("stress data", "stress.json"),
+        ("compare data/a data/b", "comparison.json"),
+    ],
+)
+def test_a_users_file_is_not_replaced(blocks, command, name):
+    blocks("data", (2, 3, 4))
+    Path(name).write_text("Mine")
+    error = CliRunner().invoke(app, f"{command} -o .").exception
+    assert f"{name} was not written by cacscore" in str(error)
+    assert Path(name).read_text() == "Mine"
+
+
+def test_an_earlier_evaluation_is_replaced(blocks):
+    blocks("data", (2, 3, 4))
+    blocks("found", (2, 3, 4))
+    run("--mask-labels cacscore")
+    assert run("--mask-labels cacscore --only a")[0]["overall"]["scans"] == 1

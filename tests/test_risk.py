@@ -1,13 +1,17 @@
 import csv
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
 import cacscore
 from cacscore import RiskFactors, wording
 from cacscore.labels import PossibleLesion
+from cacscore.patient import parse_ethnicity
 from cacscore.risk import categories, hoff, mesa
 from cacscore.risk.interpret import interpret
+from cacscore.settings import Settings
+from cacscore.writers.ownership import is_ours
+from cacscore.writers.result_json import encode_json
 from tests.support.data import cli, read, refused, small_scan
 from tests.support.dicom import save, slices_of
 
@@ -247,7 +251,7 @@ def test_the_compare_command(tmp_path, heart_file):
     assert done.returncode == 0, done.stderr
     assert "Square-root rule: +" in done.stdout
     assert "minimum area 8" in " ".join(done.stdout.split())
-    assert (tmp_path / "comparison.json").exists()
+    assert is_ours(tmp_path / "comparison.json", "comparison.json")
 
 
 def test_compare_warns_of_another_model_and_of_possible_lesions(heart_result):
@@ -296,3 +300,49 @@ def test_the_mesa_percentile_is_that_of_the_score_as_shown():
     top = mesa.percentile_table("hispanic", "male")[70 - 45][-1]
     ranks = [mesa.percentile(top + more, 70, "male", "hispanic") for more in (-0.04, 0.04, 0.06)]
     assert ranks == [90, 90, None]
+
+
+def test_compare_names_another_phase_and_a_short_interval(heart_result):
+    protocol = replace(heart_result.scan.protocol, phase_percent=40.0)
+    pair = visits(heart_result, 10, 20, date="2020-03-06", protocol=protocol)
+    phase, interval = cacscore.compare(*pair).warnings
+    assert "cardiac phase unknown and 40%" in phase
+    assert "rescan variability by 183." in interval
+
+
+def test_compare_and_read_result_take_files_and_folders(tmp_path, heart_result):
+    with refused("not-found", "result.json does not exist"):
+        cacscore.read_result(tmp_path)
+    first, second = visits(heart_result, 10, 30)
+    (tmp_path / "result.json").write_bytes(encode_json(first))
+    assert cacscore.read_result(tmp_path).total.agatston == 10
+    for path in (tmp_path, str(tmp_path / "result.json")):
+        assert cacscore.compare(path, second).agatston["total"].per_year == 5
+    with pytest.raises(cacscore.UsageError, match="results or paths"):
+        cacscore.compare(10, 30)
+
+
+def test_risk_factors_as_a_dictionary():
+    assert Settings(risk_factors=asdict(FACTORS)).risk_factors == FACTORS
+    for wrong, named in (({"hdl": 50}, "hdl_mg_dl.*not 'hdl'"), ("smoker", "a dictionary")):
+        with pytest.raises(cacscore.UsageError, match=named):
+            cacscore.score("scan", risk_factors=wrong)
+
+
+def test_ethnicity_as_the_omb_and_nih_spell_it():
+    groups = {
+        "Black or African American": "black",
+        "Black/African-American": "black",
+        "Non-Hispanic Black": "black",
+        "White, not of Hispanic origin": "white",
+        "Hispanic or Latino": "hispanic",
+        "American Indian or Alaska Native": "other",
+        "Asian": "other",
+        "Not Hispanic or Latino": None,
+        "Unknown or Not Reported": None,
+        "N/A": None,
+    }
+    assert {text: parse_ethnicity(text) for text in groups} == groups
+    for text in ("White/Black", "Non-white", "1"):
+        with pytest.raises(cacscore.UsageError, match="must be one of"):
+            parse_ethnicity(text)

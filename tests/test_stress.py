@@ -6,6 +6,7 @@ from cacscore.evaluation.comparison import Overlap
 from cacscore.evaluation.stress.conditions import CONDITIONS
 from cacscore.evaluation.stress.figures import pool_trials
 from cacscore.evaluation.stress.trials import Trial, Verdict
+from cacscore.writers.ownership import is_ours
 from tests.support.data import cli
 
 
@@ -27,6 +28,7 @@ def test_every_condition_runs_and_the_two_kinds_of_lesion_stay_apart(tmp_path, s
     assert done.returncode == 0, done.stderr
     figures = json.loads((tmp_path / "stress.json").read_text())["conditions"]
     assert list(figures) == list(CONDITIONS)
+    assert is_ours(tmp_path / "stress.json", "stress.json")
     # The synthetic body ends abruptly, which in thick slices looks like a wrong rescale.
     assert {name for name, each in figures.items() if each["refused"]} <= {"thick"}
     counts = {name: each["counts"] for name, each in figures.items()}

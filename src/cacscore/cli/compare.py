@@ -3,7 +3,6 @@ from pathlib import Path
 from click import argument, command, option
 
 from cacscore.cli import options
-from cacscore.presence import is_file
 
 
 @command
@@ -19,21 +18,16 @@ def compare(
 
     Each is a result.json, the folder that holds it, or a scan to score.
     """
-    from cacscore import pipeline, wording
+    from cacscore import follow_up, wording
     from cacscore.cli.terminal import console, new_table
-    from cacscore.result import Result
     from cacscore.risk import progression
-    from cacscore.writers.atomic import make_folder, write_atomically
-    from cacscore.writers.outputs import RESULT_NAME
-    from cacscore.writers.result_json import encode_json, read_result
+    from cacscore.writers.atomic import write_atomically
+    from cacscore.writers.ownership import COMPARISON_NAME, claim
+    from cacscore.writers.result_json import encode_json
 
-    def result_of(path: Path) -> Result:
-        stored = path if path.suffix.lower() == ".json" else path / RESULT_NAME
-        return read_result(stored) if is_file(stored) else pipeline.score(path)
-
-    found = progression.compare(
-        result_of(baseline), result_of(followup), years=years, same_patient=same_patient
-    )
+    if out:
+        claim(out, COMPARISON_NAME)
+    found = follow_up.compare(baseline, followup, years=years, same_patient=same_patient)
     table = new_table("Agatston", "Baseline", "Follow-up", "Change", "Per year")
     for key in (*wording.additive_vessels(found.agatston), "total"):
         cells = [wording.NOT_ASSESSED]
@@ -62,5 +56,4 @@ def compare(
     for warning in found.warnings:
         terminal.print(f"! {warning}", style="yellow")
     if out:
-        make_folder(out)
-        write_atomically(out / "comparison.json", encode_json(found))
+        write_atomically(out / COMPARISON_NAME, encode_json(found))

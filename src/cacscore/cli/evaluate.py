@@ -50,7 +50,8 @@ def evaluate(
     from cacscore.evaluation import evaluation, wording
     from cacscore.evaluation.outcomes import MaskFolder, evaluate_case
     from cacscore.settings import Settings, split_names
-    from cacscore.writers.atomic import make_folder, write_atomically
+    from cacscore.writers.atomic import write_atomically
+    from cacscore.writers.ownership import EVALUATION_NAME, EVALUATION_PAGE_NAME, claim
     from cacscore.writers.result_json import encode_json
 
     settings = Settings(method=method, allow=split_names(allow))
@@ -72,7 +73,7 @@ def evaluate(
                 "compared on the other cases."
             )
     if out:
-        make_folder(out)
+        claim(out, EVALUATION_NAME, EVALUATION_PAGE_NAME)
     outcomes = [
         evaluate_case(case, settings, model, masks=found, second_reader=second)
         for case in progress(cases, "Scoring")
@@ -93,12 +94,12 @@ def evaluate(
         if outcome.refusal:
             terminal.print(f"{outcome.name} counts as missed: {outcome.refusal}")
     if out:
-        write_atomically(out / "evaluation.json", encode_json(measured))
+        write_atomically(out / EVALUATION_NAME, encode_json(measured))
         try:
             with needing_extra("evaluate"):
                 from cacscore.evaluation.page import encode_page
         except UsageError as error:
-            terminal.print(f"evaluation.html was left out. {error}")
+            terminal.print(f"{EVALUATION_PAGE_NAME} was left out. {error}")
         else:
-            write_atomically(out / "evaluation.html", encode_page(measured))
+            write_atomically(out / EVALUATION_PAGE_NAME, encode_page(measured))
         terminal.print(f"Written to {out}.", soft_wrap=True)

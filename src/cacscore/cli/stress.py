@@ -43,7 +43,8 @@ def stress(
     from cacscore.evaluation.wording import DETECTION, shown
     from cacscore.job import Job
     from cacscore.settings import Settings, split_names
-    from cacscore.writers.atomic import make_folder, write_atomically
+    from cacscore.writers.atomic import write_atomically
+    from cacscore.writers.ownership import STRESS_NAME, claim
     from cacscore.writers.result_json import encode_json
 
     names = list(dict.fromkeys(split_names(conditions) or CONDITIONS))
@@ -52,7 +53,7 @@ def stress(
     cases = find_cases(data, split, mask_labels)
     cases = needing_every_artery(named_cases(cases, only) if only else cases)
     if out:
-        make_folder(out)
+        claim(out, STRESS_NAME)
     job = Job(path=data, settings=Settings(method=method), model=model)
     trials = [
         trial for case in progress(cases, "Scoring") for trial in run_trials(case, names, job, seed)
@@ -79,5 +80,5 @@ def stress(
         "One that a condition fades below the threshold is no longer counted."
     )
     if out:
-        write_atomically(out / "stress.json", encode_json(measured))
+        write_atomically(out / STRESS_NAME, encode_json(measured))
         terminal.print(f"Written to {out}.", soft_wrap=True)

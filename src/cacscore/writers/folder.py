@@ -14,7 +14,7 @@ from cacscore.review.record import remove_name
 from cacscore.scored import Scored
 from cacscore.writers.atomic import check_replaceable, make_folder, write_atomically, writing_to
 from cacscore.writers.outputs import FILES, MASK_NAME, SR_NAME, encode_outputs
-from cacscore.writers.ownership import is_ours
+from cacscore.writers.ownership import in_the_way, is_foreign, is_ours
 
 STALE_PREFIX = "stale-"
 
@@ -33,11 +33,11 @@ class OutputFolder:
             earlier = None
         ours = {*job.outputs, *(earlier.outputs if earlier else ())}
         names = [name for output in OUTPUTS if output in ours for name in FILES[output]]
-        left = {name for name in names if exists(path / name) and not is_ours(path / name, name)}
+        left = {name for name in names if is_foreign(path, name)}
         given = {MASK_NAME} if _same_file(job.mask, path / MASK_NAME) else set()
         for output in job.outputs:
             for name in left.intersection(FILES[output]) - given:
-                raise _in_the_way(path, name)
+                raise in_the_way(path, name)
         # A given mask stays as it is, until a saved review has taken its labels into the record.
         if not reviewed:
             left |= given
@@ -120,13 +120,6 @@ def read_job(folder: Path) -> Job | None:
         return None
     with refusing_damage(str(folder / JOB_NAME)):
         return decode_job((folder / JOB_NAME).read_bytes())
-
-
-def _in_the_way(folder: Path, name: str) -> UsageError:
-    remedy = ", or has been edited. Score it with --mask" if name == MASK_NAME else ". Move it"
-    return UsageError(
-        f"{folder / name} was not written by cacscore{remedy}, or choose another output folder"
-    )
 
 
 def _same_file(given: Path | None, path: Path) -> bool:
