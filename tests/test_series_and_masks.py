@@ -55,11 +55,26 @@ def test_our_mask_lies_on_another_series_only_if_that_is_named(
         cacscore.score(tmp_path, mask=mask)
 
 
-def test_a_users_mask_that_fits_two_series_says_so(tmp_path, phases, heart_scan):
+def test_a_users_mask_that_fits_two_series_must_name_one(tmp_path, phases, heart_scan):
     scan, labels = heart_scan
     mask = save_array(labels.values, scan.grid, tmp_path / "mask.nii")
-    assert says(cacscore.score(phases, mask=mask, mask_labels="cacscore"), "the grid of 8 too")
-    assert not says(cacscore.score(phases, mask=mask, mask_labels="cacscore", series=7), "grid")
+    with refused("misplaced-mask", "series 7 and of 8.*--series"):
+        cacscore.score(phases, mask=mask, mask_labels="cacscore")
+    assert cacscore.score(phases, mask=mask, mask_labels="cacscore", series=7).total.agatston
+
+
+def test_a_review_stays_on_its_series_when_an_equal_one_joins_it(tmp_path, heart_scan):
+    (scan, labels), study, out = heart_scan, tmp_path / "study", tmp_path / "out"
+    add(study, scan, 7, 75)
+    options = {"mask": save_array(labels.values, scan.grid, tmp_path / "mask.nii")}
+    options["mask_labels"] = "cacscore"
+    first = cacscore.score(study, out, **options)
+    Session(out).save("Tester")
+    add(study, replace(scan, hu=np.roll(scan.hu, 1, axis=2)), 8, 75)
+    again = cacscore.score(study, out, **options)
+    assert (again.scan.series.name, again.total) == ("7", first.total)
+    assert Session(out).scored.result.total == first.total
+    assert says(cacscore.score(study), "Series 8 was scored, but by their headers 7 would do")
 
 
 @pytest.mark.parametrize("options", [{"kvp": 70}, {"min_area_mm2": 6}])

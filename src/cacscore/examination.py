@@ -59,6 +59,13 @@ def open_examination(job: Job) -> Examination:
         doubts.append(f"Series {offer.name} was scored, as a spreadsheet writes {offer.name}0 too.")
     if job.mask:
         doubts += _doubts_of_mask(examination, mask_made_on, offer, offers)
+    untried = [each for each in offers if each is not offer and each.name not in findings]
+    equals = ", ".join(each.name for each in untried if each.rank == offer.rank)
+    if equals and mask_made_on != examination.input_hash:
+        doubts.append(
+            f"Series {offer.name} was scored, but by their headers {equals} would do as well. "
+            "Choose with --series."
+        )
     return replace(examination, choice=choice, contradictions=tuple(doubts))
 
 
@@ -71,12 +78,12 @@ def _doubts_of_mask(
             examination.gate.check(RefusedError(Cause.MISPLACED_MASK, finding, "Give --series"))
         return ["The mask was made on another scan, or on a changed copy of this one."]
     twins = [each.name for each in offers if each is not offer and each.outline == offer.outline]
-    if made_on or not twins:
-        return []
-    return [
-        f"The mask was applied to series {offer.name}, but has the grid of {', '.join(twins)} too. "
-        "Name its own with --series."
-    ]
+    if twins and not made_on:
+        finding = f"The mask has the grid of series {offer.name} and of {', '.join(twins)}"
+        examination.gate.check(
+            RefusedError(Cause.MISPLACED_MASK, finding, "Name its own with --series")
+        )
+    return []
 
 
 def _first_fit(

@@ -82,6 +82,7 @@ class Scan:
     grid: Grid
     input_grid: Grid
     missing_slices: tuple[int, ...] = ()
+    odd_setting: str | None = None  # Slices that differ in it count as missing.
     uneven_slices: str | None = None  # What shows it, where the places are unknown.
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)

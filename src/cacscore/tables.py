@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from cacscore import limits
 from cacscore.errors import Cause, RefusedError
@@ -76,15 +77,18 @@ def _sheets(path: Path) -> dict[str, Lines]:
             sheets = {}
             for sheet in (each for each in workbook.worksheets if each.sheet_state == "visible"):
                 sheet.reset_dimensions()  # Some writers state too few rows.
-                rows = enumerate(sheet.iter_rows(values_only=True), start=1)
+                rows = enumerate(sheet.iter_rows(), start=1)
                 sheets[sheet.title] = iter(
-                    [
-                        (n, ["" if cell is None else str(cell) for cell in row])
-                        for n, row in rows
-                        if any(row)
-                    ]
+                    [(n, list(map(_shown, row))) for n, row in rows if any(c.value for c in row)]
                 )
     return sheets
+
+
+def _shown(cell: Any) -> str:
+    """An ID such as 0001 is often the number 1 in a format of zeros."""
+    if type(cell.value) is int and not cell.number_format.strip("0"):
+        return str(cell.value).zfill(len(cell.number_format))
+    return "" if cell.value is None else str(cell.value)
 
 
 def _splittings(path: Path) -> Iterator[Lines]:

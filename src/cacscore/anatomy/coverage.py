@@ -104,9 +104,10 @@ def check_slices(scan: Scan, heart: Heart | None) -> RefusedError | None:
     if not missing.size:
         return None
     z_mm = scan.grid.map_indices_to_patient([missing[0], 0, 0])[2]
+    fault = f"of another {scan.odd_setting}" if scan.odd_setting else "unevenly spaced"
     return RefusedError(
         Cause.MISSING_SLICES,
-        f"Slices are missing or unevenly spaced{' within the heart' if heart else ''}: "
+        f"Slices are missing or {fault}{' within the heart' if heart else ''}: "
         f"{missing.size} from z = {z_mm:.1f} mm",
         remedy,
     )

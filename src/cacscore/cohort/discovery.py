@@ -21,7 +21,7 @@ from cacscore.readers.dicom.files import file_at, is_dicomdir
 from cacscore.readers.dicom.frames import read_contents
 from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.header import TAGS, Header, Parsed
-from cacscore.readers.dicom.identity import STUDY_FACTS
+from cacscore.readers.dicom.identity import STUDY_FACTS, comparable_name
 from cacscore.readers.dicom.load import unusable
 from cacscore.readers.dicom.series import Series, find_series
 from cacscore.readers.folders import walk
@@ -44,6 +44,7 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
     """Each DICOM study, zip and image file is an entry. `template` holds their options."""
     entries: list[Entry] = []
     studies: dict[StudyKey, dict[Path, Facts]] = defaultdict(dict)
+    first_spelt: dict[StudyKey, StudyKey] = {}
     without_scans = []
 
     def add(path: Path, refusal: RefusedError | None = None) -> None:
@@ -64,12 +65,19 @@ def discover(root: Path, template: Job, out: Path) -> list[Entry]:
             add(path)
         own = _studies_in(folder, [path for path in paths if path not in whole], broken_links)
         for identity, files in own.items():
-            studies[identity] |= files
+            studies[first_spelt.setdefault(_in_any_spelling(identity), identity)] |= files
         if paths and not (whole or own):
             without_scans.append(folder)
     entries += _study_entries(root, dict(_divided_by_facts(root, studies)), template)
     _name_folders_left_out(without_scans, entries)
     return sorted(entries, key=lambda entry: entry.name)
+
+
+def _in_any_spelling(identity: StudyKey) -> StudyKey:
+    match identity:
+        case patient_id, str(name), study:
+            return patient_id, comparable_name(name), study
+    return identity
 
 
 def with_own_files(entries: list[Entry]) -> list[Entry]:

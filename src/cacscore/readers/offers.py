@@ -11,7 +11,8 @@ from cacscore.scan import Identity, Scan
 class Offer:
     """One scan in the input. `problem` is why its header rules it out.
 
-    Offers with the same `outline` could be told apart by no mask.
+    Offers with the same `outline` could be told apart by no mask, and those with the same `rank`
+    look equally good.
     """
 
     name: str
@@ -19,6 +20,7 @@ class Offer:
     load: Callable[[], Scan]
     identity: Identity
     problem: RefusedError | None = None
+    rank: Hashable = None
     outline: Hashable = None
 
 

@@ -22,6 +22,7 @@ _GATED_BY_TECHNIQUE = {
     **dict.fromkeys(("NONE", "REALTIME"), False),
 }
 _PERCENTAGE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?%")
+_SEVERAL_PHASES = re.compile(r"\b\d\d ?- ?\d\d ?%|%.*\d ?%")
 # A strength follows the name of its method, or comes before it in steps of ten.
 _ITERATIVE = r"(asir([ -]?v)?|aidr|idose)"
 _STRENGTH = re.compile(
@@ -35,6 +36,10 @@ _CARDIAC_ATTRIBUTES = (
     "NominalCardiacTriggerDelayTime",
     "CardiacRRIntervalSpecified",
     "HeartRate",
+)
+_NO_AGENT = re.compile(
+    r"(non?|none|without|w/o|nc?|n/?a|nati[vf]e?|0|\W+)([ _-]*(iv )?(contrast|agent|km))?",
+    re.IGNORECASE,
 )
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
@@ -51,20 +56,30 @@ def read_acquisition(header: Header) -> Acquisition:
         phase_percent=phase_percent(header) if gated else None,
         kernel=header.text("ConvolutionKernel"),
         tin_filter=bool(re.search(r"(?<![A-Z])(SN|TIN)(?![A-Z])", filters.upper())),
-        contrast_agent=agent.lower() not in ("none", "no", "n")
+        contrast_agent=not _NO_AGENT.fullmatch(agent)
         or bool(header.values("ContrastBolusAgentSequence")),
-        lossy=header.text("LossyImageCompression") == "01"
-        or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES,
+        lossy=is_lossy(header),
         spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
     )
 
 
+def is_lossy(header: Header) -> bool:
+    return (
+        header.text("LossyImageCompression") == "01"
+        or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES
+    )
+
+
 def phase_percent(header: Header) -> float | None:
+    """The image's own word comes before its series', which may list all the phases."""
     stated = header.hint("NominalPercentageOfCardiacPhase")
-    written = _SIEMENS_PHASE.search(header.text("ScanOptions") or "") or _written_phase(
-        f"{header.text('SeriesDescription')} {header.text('ImageComments')}"
+    description = _STRENGTH.sub("", header.text("SeriesDescription") or "")
+    written = (
+        _SIEMENS_PHASE.search(header.text("ScanOptions") or "")
+        or _written_phase(header.text("ImageComments") or "")
+        or (not _SEVERAL_PHASES.search(description) and _written_phase(description))
     )
     return float(written[1]) if stated is None and written else stated
 

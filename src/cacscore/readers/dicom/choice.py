@@ -1,13 +1,37 @@
 """Ranks the series of one study for scoring, from their headers."""
 
+from itertools import chain
+
 from cacscore.errors import Cause, RefusedError
-from cacscore.readers.dicom.acquisition import SCORING_WORDS
-from cacscore.readers.dicom.identity import differing_facts
+from cacscore.grouping import group_by
+from cacscore.readers.dicom.acquisition import SCORING_WORDS, phase_percent
+from cacscore.readers.dicom.identity import comparable_name, differing_facts
+from cacscore.readers.dicom.phases import instance_order
 from cacscore.readers.dicom.series import Series
 from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
 
 _DIASTOLE_PERCENT = 72.5
+
+
+def best_first(found: list[Series]) -> list[Series]:
+    """Of equals the first made is taken, unless a later series is its repeat.
+
+    A scan is repeated because something spoilt it.
+    """
+
+    def number(series: Series) -> float:
+        return series.header.hint("SeriesNumber") or 0
+
+    def made(series: Series) -> tuple[object, ...]:
+        first = min(map(instance_order, series.frames))
+        return number(series), first, series.identity.series_uid or ""
+
+    alike = group_by(
+        sorted(found, key=made), lambda series: (series.acquisition, series.identity.description)
+    )
+    latest_first = (sorted(repeats, key=number, reverse=True) for repeats in alike)
+    return sorted(chain.from_iterable(latest_first), key=rank)
 
 
 def rank(series: Series) -> tuple[float, ...]:
@@ -16,7 +40,6 @@ def rank(series: Series) -> tuple[float, ...]:
     thickness_mm = acquisition.thickness_mm or SLAB_MM + 0.1
     # Thin slices can be averaged to 3 mm, which is better than slices that are too thick.
     thickness_error_mm = 0.6 if thickness_mm < THIN_BELOW_MM else abs(thickness_mm - SLAB_MM)
-    phase = acquisition.phase_percent
     return (
         acquisition.contrast_agent,
         acquisition.spectral,
@@ -28,10 +51,15 @@ def rank(series: Series) -> tuple[float, ...]:
         not SCORING_WORDS.search(series.identity.description or ""),
         round(thickness_error_mm, 1),
         acquisition.kvp != STANDARD_KVP,
-        100 if phase is None else abs(phase - _DIASTOLE_PERCENT),
+        _from_diastole(acquisition.phase_percent),
         series.frames[0].pixel_mm[0],
         -len(series.frames),
+        _from_diastole(phase_percent(series.header)),  # The user may know that it was gated.
     )
+
+
+def _from_diastole(phase: float | None) -> float:
+    return 100 if phase is None else abs(phase - _DIASTOLE_PERCENT)
 
 
 def _is_secondary(series: Series) -> bool:
@@ -62,7 +90,8 @@ def conflict(found: list[Series]) -> RefusedError | None:
     def count(keyword: str) -> int:
         return len({series.header.text(keyword) for series in found} - {None})
 
-    if max(count("PatientID"), count("PatientName")) > 1:
+    names = {comparable_name(series.header.text("PatientName")) for series in found} - {None}
+    if max(count("PatientID"), len(names)) > 1:
         finding = "The input holds several patients"
     elif count("StudyInstanceUID") > 1 or (
         count("StudyDate") > 1 and not count("StudyInstanceUID")

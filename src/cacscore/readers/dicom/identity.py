@@ -26,6 +26,11 @@ def read_identity(header: Header) -> Identity:
     )
 
 
+def comparable_name(name: str | None) -> str | None:
+    """Empty parts at the end of a name may be left out (PS3.5 6.2.1), and archives change case."""
+    return re.sub(r"[\^ ]+(?==)|[\^ =]+$", "", (name or "").upper()) or None
+
+
 def differing_facts(one: Header, other: Header) -> list[str]:
     """Those that show two images to be of two studies. One study can pass midnight."""
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from cacscore.errors import Cause, RefusedError
+from cacscore.grid import Grid
 from cacscore.readers.damage import damaged, refusing_damage
+from cacscore.readers.dicom.frames import Frame
 from cacscore.readers.dicom.head import read_head
 from cacscore.readers.dicom.identity import age_by_dates
 from cacscore.readers.dicom.pixels import decode_frames
@@ -60,15 +62,25 @@ def load_series(series: Series) -> Scan:
     missing[present] = False
     for gap in np.flatnonzero(missing):
         stack[gap] = stack[present[np.abs(present - gap).argmin()]]
+    odd = {slices[frame]: setting for frame, setting in series.odd.items() if frame in slices}
+    missing[list(odd)] = True
+    if not series.acquisition.thickness_mm:  # Frames between the others may be thinner ones.
+        missing[_places_of(set(series.frames) - set(slices), input_grid)] = True
     return Scan(
         hu=input_grid.to_canonical(stack.T),
         grid=input_grid.canonical(),
         input_grid=input_grid,
         missing_slices=tuple(np.flatnonzero(input_grid.to_canonical(missing[None, None])).tolist()),
+        odd_setting=" or ".join(sorted(set(odd.values()))) or None,
         identity=series.identity,
         acquisition=series.acquisition,
         dicom=source,
     )
+
+
+def _places_of(frames: set[Frame], input_grid: Grid) -> list[int]:
+    places = (input_grid.map_patient_to_indices(frame.position_mm)[2] for frame in frames)
+    return [min(max(round(place), 0), input_grid.shape[2] - 1) for place in places]
 
 
 def _check_rescale(series: Series) -> None:

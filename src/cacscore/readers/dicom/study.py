@@ -26,7 +26,7 @@ def open_study(path: Path, chosen: Sequence[Path] | None) -> Iterator[Input]:
             else:
                 contents = _some_frames(path, files)
                 found = find_series(contents)
-            found.sort(key=lambda series: (bool(unusable(series)), choice.rank(series)))
+            found = sorted(choice.best_first(found), key=lambda series: bool(unusable(series)))
             conflict = choice.conflict([series for series in found if not unusable(series)])
             offers = list(map(_offer, found))
         skipped = {**contents.others, "damaged files": len(contents.damaged)}
@@ -40,6 +40,7 @@ def _offer(series: Series) -> Offer:
         load=partial(load_series, series),
         identity=series.identity,
         problem=unusable(series),
+        rank=choice.rank(series),
         outline=frozenset((frame.shape, frame.position_mm) for frame in series.frames),
     )
 

@@ -61,6 +61,9 @@ def _blank_invalid_values(dataset: Dataset) -> None:
     """Such as a sex of U, or a birth date of ANON."""
     sex = str(dataset.PatientSex).upper()
     dataset.PatientSex = sex if sex in ("M", "F", "O") else None
+    for keyword in ("PatientName", "ReferringPhysicianName"):
+        if dataset[keyword].VM > 1:  # A backslash parts values.
+            setattr(dataset, keyword, dataset[keyword].value[0])
     for keyword, parse in (("PatientBirthDate", DA), ("StudyDate", DA), ("StudyTime", TM)):
         try:
             parse(dataset[keyword].value)

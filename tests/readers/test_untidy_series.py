@@ -1,0 +1,127 @@
+"""Series whose images were not all made alike, and studies with more than one fit series."""
+
+from itertools import permutations
+
+import pytest
+
+import cacscore
+from cacscore.cohort.discovery import discover
+from cacscore.job import Job
+from tests.support.data import as_scan, assert_same_scan, read, refused, small_scan
+from tests.support.dicom import save, slices_of
+
+SCAN, OTHER = (small_scan((20, 8, 8), seed=seed) for seed in (0, 1))
+ONE_SERIES = {"SeriesInstanceUID": "1.2.3"}
+
+
+def shifted(scan, slices):
+    return as_scan(scan.hu, scan.grid.regridded(scan.hu.shape, first=(slices, 0, 0), step=1))
+
+
+@pytest.mark.parametrize(
+    ("odd", "named"),
+    [
+        ({"SliceThickness": 1}, "thickness"),
+        ({"KVP": 80}, "voltage"),
+        ({"ConvolutionKernel": "B70f"}, "kernel"),
+    ],
+)
+def test_slices_made_otherwise_are_named_and_never_speak_for_the_rest(tmp_path, odd, named):
+    datasets = slices_of(SCAN, ConvolutionKernel="B35f")
+    clean = read(save(datasets, tmp_path / "clean"))
+    for dataset in datasets[9:12]:
+        dataset.update(odd)
+    found = read(save(datasets, tmp_path / "mixed"))
+    assert (found.missing_slices, found.acquisition) == ((9, 10, 11), clean.acquisition)
+    with refused("missing-slices", f"of another {named}"):
+        cacscore.score(tmp_path / "mixed")
+
+
+def test_a_setting_that_is_rounded_or_left_out_is_the_same(tmp_path):
+    datasets = slices_of(SCAN, ConvolutionKernel="B35f")
+    datasets[3].SliceThickness = 2.9999
+    del datasets[4].KVP, datasets[5].ConvolutionKernel
+    assert_same_scan(read(save(datasets, tmp_path)), SCAN)
+
+
+def test_slices_between_others_of_unknown_thickness_are_not_dropped_unseen(tmp_path):
+    for name, scan, part in (
+        ("a{}", SCAN, slice(None)),
+        ("b{}", shifted(OTHER, 0.33), slice(7, 9)),
+    ):
+        save(slices_of(scan, **ONE_SERIES, SliceThickness=None)[part], tmp_path, name)
+    assert read(tmp_path).missing_slices == (7, 8)
+
+
+def test_one_lossy_slice_makes_the_series_lossy(tmp_path):
+    datasets = slices_of(SCAN)
+    datasets[2].LossyImageCompression = "01"
+    assert read(save(datasets, tmp_path)).acquisition.lossy
+
+
+@pytest.mark.parametrize("description", ["CaSc 40-75%", "CaSc 40% 75%", "CaSc 40%", "Heart"])
+def test_each_image_names_its_own_phase(tmp_path, description):
+    common = ONE_SERIES | {
+        "SeriesDescription": description,
+        "CardiacSynchronizationTechnique": None,
+    }
+    save(slices_of(OTHER, **common, ImageComments="40%"), tmp_path, "a{}")
+    save(slices_of(SCAN, **common, ImageComments="75%"), tmp_path, "b{}")
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+@pytest.mark.parametrize(
+    ("description", "phase"),
+    [("CaSc 40-75%", None), ("CaSc 40% 75%", None), ("Qr36 - 75%", 75), ("ASIR 40% 75%", 75)],
+)
+def test_a_description_of_several_phases_names_none(tmp_path, description, phase):
+    found = read(save(slices_of(SCAN, SeriesDescription=description), tmp_path))
+    assert found.acquisition.phase_percent == phase
+
+
+@pytest.mark.parametrize("count", [1, 4, 10])
+@pytest.mark.parametrize(
+    ("keyword", "own", "other"),
+    [("NominalPercentageOfCardiacPhase", 75, 40), ("ConvolutionKernel", "B35f", "B70f")],
+)
+def test_part_of_another_phase_is_not_spliced_in(tmp_path, count, keyword, own, other):
+    part = slices_of(OTHER, **ONE_SERIES, InstanceNumber=0, **{keyword: other})[5 : 5 + count]
+    save(part + slices_of(SCAN, **ONE_SERIES, **{keyword: own}), tmp_path)
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+def test_two_acquisitions_half_a_slice_apart_are_not_merged(tmp_path):
+    save(slices_of(SCAN, **ONE_SERIES, AcquisitionNumber=1), tmp_path, "a{}")
+    save(slices_of(shifted(OTHER, 0.5), **ONE_SERIES, AcquisitionNumber=2), tmp_path, "b{}")
+    assert_same_scan(read(tmp_path, "1.1"), SCAN)
+
+
+@pytest.mark.parametrize("folders", list(permutations("abc")))
+def test_of_equal_series_the_repeat_of_the_first_is_scored(tmp_path, folders):
+    made = (OTHER, 2, "B35f"), (SCAN, 4, "B35f"), (OTHER, 5, "I30f")
+    for folder, (scan, number, kernel) in zip(folders, made, strict=True):
+        save(slices_of(scan, SeriesNumber=number, ConvolutionKernel=kernel), tmp_path / folder)
+    assert_same_scan(read(tmp_path), SCAN)
+
+
+@pytest.mark.parametrize("name", ["DOE^JOHN^^^", "Doe^John", "DOE^JOHN^=^^"])
+def test_a_name_that_is_spelt_otherwise_is_one_patient(tmp_path, name):
+    save(slices_of(SCAN, PatientName="DOE^JOHN"), tmp_path / "a")
+    save(slices_of(OTHER, PatientName=name, SeriesNumber=2, SliceThickness=5), tmp_path / "b")
+    assert_same_scan(read(tmp_path), SCAN)
+    assert len(discover(tmp_path, Job(path=tmp_path), tmp_path / "out")) == 1
+    save(slices_of(OTHER, PatientName="DOE^JANE", SeriesNumber=3), tmp_path / "c")
+    with refused("several-studies", "several patients"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        *((text, False) for text in ("NO CONTRAST", "Non-contrast", "N/A", "-", "nativ", "None")),
+        *((text, True) for text in ("Omnipaque", "non-ionic", "CONTRAST", "NaCl + Iomeron")),
+    ],
+)
+def test_words_for_no_contrast_agent(tmp_path, text, named):
+    found = read(save(slices_of(SCAN, ContrastBolusAgent=text), tmp_path))
+    assert found.acquisition.contrast_agent is named
