@@ -267,6 +267,31 @@ def test_an_excel_manifest(tmp_path):
     assert patients(tmp_path / "list.xlsx") == PATIENTS
 
 
+def test_an_excel_id_keeps_the_zeros_that_it_shows(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["id", "path", "age"], [7, "a", 61], [8, "b"]):
+        workbook.active.append(row)
+    workbook.active["A2"].number_format = "0000"
+    workbook.save(tmp_path / "list.xlsx")
+    assert [entry.name for entry in read_manifest(tmp_path / "list.xlsx", TEMPLATE)] == [
+        "0007",
+        "8",
+    ]
+
+
+def test_race_and_ethnicity_in_columns_of_their_own(tmp_path):
+    rows = ["White,Hispanic or Latino", "Black,Not Hispanic or Latino", ",Chinese", "White,Black"]
+    (tmp_path / "list.csv").write_text("\na,".join(["path,race,ethnicity", *rows]))
+    *read, clash = read_manifest(tmp_path / "list.csv", TEMPLATE)
+    assert [each.job.settings.ethnicity for each in read] == ["hispanic", "black", "chinese"]
+    assert "says white, and the ethnicity is black" in str(clash.refusal)
+
+
+def test_a_data_frame_is_no_manifest(tmp_path):
+    with pytest.raises(cacscore.UsageError, match="Save a table as CSV"):
+        cacscore.batch(pandas.DataFrame({"path": ["a"]}), tmp_path)
+
+
 def test_a_bad_row_is_refused_alone_and_no_name_steers_a_path(tmp_path, heart_file):
     rows = [f"../../up,{heart_file},50,m", f"../../up,{heart_file},50,1", "=1+1,absent,,"]
     (tmp_path / "list.csv").write_text("\n".join(["id,path,age,sex", *rows]))
@@ -458,7 +483,7 @@ def test_a_zipped_cohort_is_not_taken_for_a_manifest(tmp_path):
 def test_one_study_with_untidy_facts_stays_one(tmp_path, other):
     save(slices_of(small_scan(), PatientAge="060Y", PatientSex="M"), tmp_path / "a")
     (alone,) = discover(tmp_path, TEMPLATE, tmp_path / "out")
-    save(slices_of(small_scan(), SeriesNumber=2, **other), tmp_path / "b")
+    save(slices_of(small_scan(), SeriesNumber=2, SliceThickness=5, **other), tmp_path / "b")
     assert [entry.key for entry in discover(tmp_path, TEMPLATE, tmp_path / "out")] == [alone.key]
     assert read(tmp_path).identity.age == 60
 

@@ -289,12 +289,13 @@ def test_a_later_versions_judgement_does_not_send_a_study_again(tmp_path, heart_
         bring_up_to_date(spool.studies()[0], template, scorer, 120)
         return dcmread(spool.studies()[0].results / SR_NAME).SOPInstanceUID
 
-    slices = slices_of(heart_scan[0])
+    slices = slices_of(heart_scan[0], ManufacturerModelName="iCT 256")
     try:
         sent = receive(slices)
         path = spool.studies()[0].results / "result.json"
         earlier = json.loads(path.read_text())
         earlier["provenance"]["version"], earlier["scan"]["protocol"]["reasons"] = "0.1.0", ["x"]
+        assert earlier["scan"].pop("scanner_model") == "iCT 256"
         path.write_text(json.dumps(earlier))
         assert receive(slices[:1]) == sent
     finally:

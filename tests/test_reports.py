@@ -282,6 +282,7 @@ def test_the_segmentation_of_an_untidy_series_refers_to_its_true_frames(
         mask=mask,
         mask_labels="cacscore",
         outputs="dicom",
+        series="1.2" if fault == "two phases" else None,
     )
     path = tmp_path / "dicom" / "cacscore-seg.dcm"
     findings = subprocess.run([program("dciodvfy"), path], capture_output=True, text=True).stderr
@@ -316,6 +317,7 @@ def test_a_private_sop_class_does_not_stop_dicom_output(tmp_path, heart_scan):
 def test_an_anonymisers_invalid_values_do_not_stop_dicom_output(tmp_path, heart_scan, junk):
     keywords = "PatientSex PatientBirthDate PatientBirthTime PatientAge StudyDate StudyTime"
     attributes = dict.fromkeys(f"{keywords} SeriesDate ContentDate ContentTime".split(), junk)
+    attributes["PatientName"] = [junk, "A^B"]
     path = save(slices_of(heart_scan[0], **attributes), tmp_path / "in")
     cacscore.score(path, tmp_path, outputs="dicom")
     written = [dcmread(each) for each in (tmp_path / "dicom").glob("*.dcm")]

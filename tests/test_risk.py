@@ -304,9 +304,9 @@ def test_the_mesa_percentile_is_that_of_the_score_as_shown():
 
 def test_compare_names_another_phase_and_a_short_interval(heart_result):
     protocol = replace(heart_result.scan.protocol, phase_percent=40.0)
-    pair = visits(heart_result, 10, 20, date="2020-03-06", protocol=protocol)
+    pair = visits(heart_result, 10, 20, date="2020-03-06", protocol=protocol, scanner_model="iCT")
     phase, interval = cacscore.compare(*pair).warnings
-    assert "cardiac phase unknown and 40%" in phase
+    assert "cardiac phase unknown and 40%; scanner unknown and iCT" in phase
     assert "rescan variability by 183." in interval
 
 

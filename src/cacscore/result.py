@@ -40,6 +40,7 @@ class ScanFacts(Identity):
     patient_name: str | None
     birth_date: str | None
     manufacturer: str | None
+    scanner_model: str | None = None
     series: SeriesChoice
     geometry: Geometry
     protocol: Protocol

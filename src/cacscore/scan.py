@@ -50,6 +50,7 @@ class Acquisition:
     spectral: bool = False
     mass_factor: float | None = None
     manufacturer: str | None = None
+    scanner_model: str | None = None
 
     @property
     def sharp_kernel(self) -> bool:

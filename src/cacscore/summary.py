@@ -172,6 +172,7 @@ def _scan_facts(examination: Examination, settings: Settings) -> ScanFacts:
         patient_name=named.patient_name if named else None,
         birth_date=named.birth_date if named else None,
         manufacturer=scan.acquisition.manufacturer,
+        scanner_model=scan.acquisition.scanner_model,
         series=examination.choice,
         geometry=Geometry(
             shape=scan.grid.shape,

@@ -134,7 +134,7 @@ def _read_text(path: Path) -> str:
 def _below_header(table: str, lines: Lines, key_columns: Collection[str]) -> list[Row] | None:
     top = list(islice(lines, _MAX_TITLE_ROWS))
     candidates = [
-        n for n, (_, cells) in enumerate(top) if set(map(_column_name, cells)) & set(key_columns)
+        n for n, (_, cells) in enumerate(top) if set(map(column_name, cells)) & set(key_columns)
     ]
     if not candidates:
         return None
@@ -143,14 +143,14 @@ def _below_header(table: str, lines: Lines, key_columns: Collection[str]) -> lis
         candidates,
         key=lambda n: sum(cell.strip()[:1].isalpha() and "/" not in cell for cell in top[n][1]),
     )
-    line, columns = top[header][0], list(map(_column_name, top[header][1]))
+    line, columns = top[header][0], list(map(column_name, top[header][1]))
     lines = chain(top[header + 1 :], lines)
     if repeated := sorted({name for name in columns if name and columns.count(name) > 1}):
         raise Row(table, line, {}).refusal(f"two columns are named {repeated[0]}", "Rename one")
     rows = []
     for line, cells in lines:
         values = [cell.strip() for cell in cells]
-        if not any(values) or list(map(_column_name, values)) == columns:
+        if not any(values) or list(map(column_name, values)) == columns:
             continue
         padded = values + [""] * len(columns)
         row = Row(
@@ -164,5 +164,5 @@ def _below_header(table: str, lines: Lines, key_columns: Collection[str]) -> lis
     return rows
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\W_]+", "_", cell.casefold()).strip("_")

@@ -100,15 +100,17 @@ def train(
         raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
-    if not is_network:  # The networks allow for what was not labelled.
-        cases = needing_every_artery(cases)
     make_folder(out.parent)
     with needing_extra("shahzad" if method == "shahzad" else "train"):
         if method == "kurkure":
             from cacscore.training.kurkure.train import train_kurkure
 
             train_kurkure(
-                cases, out, classifier=classifier or "L7", feature_set=features or "S7", seed=seed
+                needing_every_artery(cases),
+                out,
+                classifier=classifier or "L7",
+                feature_set=features or "S7",
+                seed=seed,
             )
         elif method == "shahzad":
             from cacscore.training.shahzad.train import train_shahzad

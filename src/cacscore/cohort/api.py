@@ -27,6 +27,10 @@ def batch(
 
     `settings` are the other options of `score`, such as `method`, and apply to every scan.
     """
+    if not isinstance(source, str | PathLike):
+        raise UsageError(
+            "batch takes the path of a folder or a manifest. Save a table as CSV first"
+        )
     if "mask" in settings:
         raise UsageError("A batch takes no mask")
     rows = run_batch(

@@ -31,7 +31,8 @@ _COLUMNS: dict[str, tuple[Callable[[str], Any], tuple[str, ...]]] = {
     "series": (parse_series, ("series_uid",)),
     "age": (parse_age, ("age_years", "age_y", "patient_age")),
     "sex": (parse_sex, ("gender", "patient_sex")),
-    "ethnicity": (parse_ethnicity, ("race",)),
+    "ethnicity": (parse_ethnicity, ()),
+    "race": (parse_ethnicity, ()),
     "gated": (parse_yes_or_no, ()),
     "kvp": (parse_number, ("kv",)),
     "thickness_mm": (parse_number, ("thickness", "slice_thickness")),
@@ -103,11 +104,24 @@ def _scan_path(row: Row, column: str, folder: Path) -> Path:
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
+def _one_group(one: str | None, other: str | None) -> str | None:
+    """Forms ask for ethnicity and race apart. MESA's Hispanic group is of any race."""
+    stated = {one, other} - {None}
+    if "hispanic" in stated:
+        return "hispanic"
+    if len(stated) > 1:
+        raise UsageError(f"It says {other}, and the ethnicity is {one}")
+    return one or other
+
+
 def _job(row: Row, path: Path, columns: dict[str, str], template: Job) -> Job:
     settings = template.settings
+    ethnicity = None
     for setting, column in columns.items():
         try:
             value = _COLUMNS[setting][0](row.cells[column])
+            if setting in ("ethnicity", "race"):
+                setting, value = "ethnicity", (ethnicity := _one_group(ethnicity, value))
             if value is not None and setting in {each.name for each in fields(RiskFactors)}:
                 settings = replace(
                     settings, risk_factors=replace(settings.risk_factors, **{setting: value})

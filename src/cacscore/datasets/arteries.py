@@ -1,5 +1,6 @@
 """Labels that leave an artery out say nothing of it, and must not pass for no calcium there."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +10,7 @@ from cacscore.labels import Labels
 from cacscore.scan import Scan
 
 
-def needing_every_artery(cases: list[Case]) -> list[Case]:
+def needing_every_artery(cases: Iterable[Case]) -> list[Case]:
     """The same cases, each refused as its labels are read if they leave an artery out."""
 
     def read_labels(case: Case, scan: Scan) -> Labels:

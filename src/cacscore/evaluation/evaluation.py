@@ -9,7 +9,7 @@ from cacscore.errors import UsageError
 from cacscore.evaluation.figures import Figures, pool
 from cacscore.evaluation.outcomes import CaseOutcome
 from cacscore.grouping import group_by
-from cacscore.tables import _column_name
+from cacscore.tables import column_name
 
 DEFAULT_GROUPINGS = ("gated", "sex", "protocol")
 
@@ -30,11 +30,11 @@ def parse_groupings(headings: Sequence[str], known: Collection[str]) -> Sequence
     """The columns of those headings, named as they are once a table is read."""
     choices = dict.fromkeys([*DEFAULT_GROUPINGS, *known])
     for heading in headings:
-        if _column_name(heading) not in choices:
+        if column_name(heading) not in choices:
             raise UsageError(
                 f"--by {heading} is not a column of index.csv. There are {', '.join(choices)}"
             )
-    return list(map(_column_name, headings)) or DEFAULT_GROUPINGS
+    return list(map(column_name, headings)) or DEFAULT_GROUPINGS
 
 
 def evaluate(

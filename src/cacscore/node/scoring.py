@@ -105,7 +105,11 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
         judged = new.scan.protocol
         protocol = replace(facts.protocol, status=judged.status, reasons=judged.reasons)
         facts = replace(
-            facts, protocol=protocol, noise_hu=new.scan.noise_hu, blood_hu=new.scan.blood_hu
+            facts,
+            protocol=protocol,
+            scanner_model=new.scan.scanner_model,
+            noise_hu=new.scan.noise_hu,
+            blood_hu=new.scan.blood_hu,
         )
     return facts == new.scan and old.provenance.input_hash == new.provenance.input_hash
 

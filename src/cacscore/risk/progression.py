@@ -136,6 +136,7 @@ def _conditions(result: Result) -> dict[str, object]:
         "kernel": protocol.kernel,
         "cardiac phase": None if protocol.phase_percent is None else f"{protocol.phase_percent:g}%",
         "manufacturer": result.scan.manufacturer,
+        "scanner": result.scan.scanner_model,
         "method": result.provenance.method,
         "model": (result.provenance.model_hash or "none")[:8],
         "threshold": convention.threshold_hu,

@@ -62,6 +62,7 @@ def read_acquisition(header: Header) -> Acquisition:
         spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
+        scanner_model=header.text("ManufacturerModelName"),
     )
 
 

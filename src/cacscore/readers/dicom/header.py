@@ -18,7 +18,7 @@ _KEYWORDS = """
     ContrastBolusAgentSequence ConvolutionKernel FilterMaterial FilterType FrameOfReferenceUID
     FrameType HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType
     InstanceNumber KVP LossyImageCompression Manufacturer Modality NominalCardiacTriggerDelayTime
-    NominalPercentageOfCardiacPhase NumberOfFrames
+    ManufacturerModelName NominalPercentageOfCardiacPhase NumberOfFrames
     PatientAge PatientBirthDate PatientID PatientName PatientSex
     PerFrameFunctionalGroupsSequence PhotometricInterpretation PixelPaddingRangeLimit
     PixelPaddingValue PixelRepresentation PixelSpacing RescaleIntercept RescaleSlope

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cacscore.datasets.arteries import needing_every_artery
 from cacscore.datasets.cases import Case
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
@@ -46,14 +47,8 @@ def train_shahzad(
 ) -> None:
     """With no atlases asked for, or no arteries traced, the shipped atlases are kept."""
     check_choice("features", features, ("select", "paper"))
-    for case in cases:
-        if unread := case.read_labels(case.read_scan()).unread_arteries:
-            raise RefusedError(
-                Cause.BAD_DATASET,
-                f"The labels of {case.name} do not cover the {' and '.join(unread)}, whose calcium "
-                "the model would learn to leave out",
-                "Give labels for all the arteries",
-            )
+    for case in needing_every_artery(cases):  # Refused before the atlases, which take long.
+        case.read_labels(case.read_scan())
     if atlas_count is None:
         atlas_count = (
             DEFAULT_ATLASES if sum(bool(case.tracing()) for case in cases) >= DEFAULT_ATLASES else 0
