@@ -125,10 +125,8 @@ class Grid:
 
     def _canonical_axes(self) -> tuple[list[int], Array]:
         along_zyx = (self.steps_mm / np.linalg.norm(self.steps_mm, axis=1, keepdims=True))[:, ::-1]
-        order = max(
-            (list(axes) for axes in permutations(range(3))),
-            key=lambda axes: np.abs(np.diag(along_zyx[axes])).sum(),
-        )
+        orders = np.array(list(permutations(range(3))))
+        order = orders[np.abs(along_zyx)[orders, range(3)].sum(axis=1).argmax()].tolist()
         return order, np.diag(along_zyx[order]) < 0
 
 

@@ -79,10 +79,11 @@ def _named(solid: Solid, places: sites.Sites) -> Label | None:
     if solid.label not in (Label.CORONARY, Label.HARDWARE):
         return solid.label
     centre_mm, coronaries = solid.points_mm.mean(axis=0), places.tracing.coronaries
-    return min(
-        coronaries,
-        key=lambda each: np.linalg.norm(np.vstack(coronaries[each]) - centre_mm, axis=1).min(),
-    )
+    distances_mm = {
+        vessel: np.linalg.norm(np.vstack(branches) - centre_mm, axis=1).min()
+        for vessel, branches in coronaries.items()
+    }
+    return min(distances_mm, key=distances_mm.__getitem__)
 
 
 def degrade(rng: np.random.Generator, specimen: Specimen, case: CalciumCase) -> Specimen:
