@@ -115,7 +115,8 @@ def _implants(labels: Labels, grid: Grid) -> list[tuple[Hardware, Array]]:
     gaps_mm = np.full((pieces.count, len(centres_mm)), np.inf)
     np.minimum.at(gaps_mm, pieces.ids, np.linalg.norm(points_mm[:, None] - centres_mm, axis=2))
     wires = np.array([item.kind == HardwareKind.STERNAL_WIRES for item in labels.hardware])
-    gaps_mm[:, wires] = np.minimum(gaps_mm[:, wires], 2 * _SAME_POINT_MM)
+    to_wires_mm: Array = gaps_mm[:, wires]
+    gaps_mm[:, wires] = to_wires_mm.clip(max=2 * _SAME_POINT_MM)
     owned = gaps_mm < gaps_mm.min(axis=1, keepdims=True) + _SAME_POINT_MM
     return [
         (item, flat[own[pieces.ids]]) for item, own in zip(labels.hardware, owned.T, strict=True)

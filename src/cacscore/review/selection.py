@@ -67,7 +67,8 @@ def _at_point(scored: Scored, point: Array) -> Array:
         # Only hardware runs obliquely from slice to slice. A lesion is 6-connected.
         is_hardware = scored.labels.values[*labelled.voxels[lesion]] == Label.HARDWARE
         pieces = labelled if is_hardware else volume_regions(scored.labels.values)
-        return np.asarray(pieces.voxels[pieces.ids == pieces.ids[lesion]])
+        in_lesion: Array = pieces.ids == pieces.ids[lesion]
+        return pieces.voxels[in_lesion]
     objects = joined_across_slices(bright)
     whole = objects.voxels[objects.ids == objects.ids[region]]
     if len(whole) * scan.grid.voxel_volume_mm3 <= _MAX_ADDED_MM3:

@@ -95,7 +95,8 @@ class Warp:
 
 
 def to_indices(points_mm: Array) -> Array:
-    return np.asarray(points_mm / VOXEL_MM + np.floor_divide(SHAPE, 2))
+    middle: Array = np.floor_divide(SHAPE, 2)
+    return points_mm / VOXEL_MM + middle
 
 
 def cube_points_mm(stride: int = 1) -> Array:

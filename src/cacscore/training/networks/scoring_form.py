@@ -173,7 +173,8 @@ class _Layers(Graph):
         """The ReLU comes free, since the output has no values below zero."""
         step_in, step_out = self._steps[block]
         weight_steps = np.maximum(np.abs(weights).max(axis=(1, 2, 3)), 1e-6) / _TOP_WEIGHT
-        whole_weights = np.rint(weights / weight_steps[:, None, None, None]).astype(np.int8)
+        in_steps: Array = weights / weight_steps.reshape(-1, 1, 1, 1)
+        whole_weights = np.rint(in_steps).astype(np.int8)
         return self.QLinearConv(
             *(image, step_in, _ZERO),
             *(whole_weights, weight_steps, np.int8(0)),
