@@ -96,7 +96,8 @@ class Warp:
 
 def to_indices(points_mm: Array) -> Array:
     middle: Array = np.floor_divide(SHAPE, 2)
-    return points_mm / VOXEL_MM + middle
+    indices: Array = points_mm / VOXEL_MM + middle
+    return indices
 
 
 def cube_points_mm(stride: int = 1) -> Array:
