@@ -8,8 +8,7 @@ from cacscore.job import AnyPath
 from cacscore.presence import is_file
 from cacscore.result import Result
 from cacscore.risk import progression
-from cacscore.writers.outputs import RESULT_NAME
-from cacscore.writers.result_json import read_result
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 
 def compare(

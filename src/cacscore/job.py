@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from cacscore.errors import UsageError
-from cacscore.patient import RiskFactors, parse_ethnicity, parse_sex
+from cacscore.patient import RiskFactors, as_risk_factors, parse_ethnicity, parse_sex
 from cacscore.settings import Settings, check_choice, split_names
 
 AnyPath = str | os.PathLike[str]
@@ -65,7 +65,7 @@ def make_job(
     allow: str | Iterable[str] = (),
     sex: str | None = None,
     ethnicity: str | None = None,
-    risk_factors: RiskFactors | None = None,
+    risk_factors: RiskFactors | Mapping[str, object] | None = None,
     **settings: Any,
 ) -> Job:
     """From the options as a user gives them, to `score` or to `batch`."""
@@ -76,7 +76,7 @@ def make_job(
             allow=split_names(allow),
             sex=parse_sex(_as_text(sex)),
             ethnicity=parse_ethnicity(_as_text(ethnicity)),
-            risk_factors=risk_factors or RiskFactors(),
+            risk_factors=as_risk_factors(risk_factors),
             **settings,
         ),
         model=None if model is None else Path(model).absolute(),

@@ -9,7 +9,7 @@ from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
-from cacscore.patient import RiskFactors, as_risk_factors
+from cacscore.patient import RiskFactors
 from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
 from cacscore.review.overruling import what_the_review_overrules
@@ -68,7 +68,7 @@ def score(
         age=age,
         sex=sex,
         ethnicity=ethnicity,
-        risk_factors=as_risk_factors(risk_factors),
+        risk_factors=risk_factors,
         show_name=show_name,
     )
     if mask_labels is not None:

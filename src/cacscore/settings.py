@@ -6,7 +6,7 @@ from typing import get_args
 
 from cacscore.errors import ALLOWABLE, UsageError
 from cacscore.methods.names import MethodName
-from cacscore.patient import RiskFactors, as_risk_factors, make_fields_plain
+from cacscore.patient import RiskFactors, make_fields_plain
 
 _RANGES = {
     "threshold_hu": (70, 1000),
@@ -44,7 +44,6 @@ class Settings:
             if str(getattr(self, name)) == "nan":
                 raise UsageError(f"{name} must be a number, not NaN")
         make_fields_plain(self)
-        object.__setattr__(self, "risk_factors", as_risk_factors(self.risk_factors))
         check_choice("method", self.method, get_args(MethodName))
         check_choice("connectivity", self.connectivity, (4, 8))
         for cause in self.allow:

@@ -44,6 +44,14 @@ def test_a_setting_that_is_rounded_or_left_out_is_the_same(tmp_path):
     assert_same_scan(read(save(datasets, tmp_path)), SCAN)
 
 
+@pytest.mark.parametrize("stated", [(1.249, 1.251), (1.25, 1.25, 1.3), (0.625, 0.625, 0.6)])
+def test_a_thickness_is_the_same_on_both_sides_of_a_round_number(tmp_path, stated):
+    datasets = slices_of(SCAN)
+    for number, dataset in enumerate(datasets):
+        dataset.SliceThickness = stated[number % len(stated)]
+    assert read(save(datasets, tmp_path)).missing_slices == ()
+
+
 def test_slices_between_others_of_unknown_thickness_are_not_dropped_unseen(tmp_path):
     for name, scan, part in (
         ("a{}", SCAN, slice(None)),

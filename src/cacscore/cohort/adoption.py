@@ -14,8 +14,7 @@ from cacscore.presence import exists
 from cacscore.result import Result
 from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.writers.atomic import writing_to
-from cacscore.writers.outputs import RESULT_NAME
-from cacscore.writers.result_json import read_result
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 logger = logging.getLogger(__name__)
 

@@ -27,8 +27,8 @@ from cacscore.review.results import doubt_rank
 from cacscore.risk.categories import SEVERITIES
 from cacscore.risk.interpret import NONE_DETECTED
 from cacscore.writers.atomic import check_replaceable, open_atomically, write_atomically
-from cacscore.writers.outputs import REPORT_NAME, RESULT_NAME
-from cacscore.writers.result_json import read_result
+from cacscore.writers.outputs import REPORT_NAME
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -22,8 +22,8 @@ from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.writers.atomic import make_folder, write_atomically
 from cacscore.writers.dicom.objects import encode_notice
 from cacscore.writers.folder import stale_path
-from cacscore.writers.outputs import CAPTURE_NAME, RESULT_NAME, SR_NAME
-from cacscore.writers.result_json import read_result
+from cacscore.writers.outputs import CAPTURE_NAME, SR_NAME
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 logger = logging.getLogger(__name__)
 _ATTEMPTS = 2

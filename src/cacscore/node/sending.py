@@ -14,7 +14,8 @@ from cacscore.outcomes import read_outcome
 from cacscore.presence import exists
 from cacscore.review.record import read_record
 from cacscore.writers.atomic import write_atomically
-from cacscore.writers.outputs import FILES, RESULT_NAME
+from cacscore.writers.outputs import FILES
+from cacscore.writers.result_json import RESULT_NAME
 
 _SENT_NAME = ".sent"
 _TIMEOUT_S = 30

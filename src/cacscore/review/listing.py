@@ -9,8 +9,7 @@ from cacscore.errors import RefusedError
 from cacscore.presence import exists
 from cacscore.review.record import RECORD_NAME, read_record
 from cacscore.review.results import doubt_rank
-from cacscore.writers.outputs import RESULT_NAME
-from cacscore.writers.result_json import read_result
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,9 @@ from cacscore.review.record import Record, read_record
 from cacscore.scored import Scored
 from cacscore.scoring.regions import volume_regions
 from cacscore.writers.folder import OutputFolder, read_job
-from cacscore.writers.outputs import MASK_NAME, RESULT_NAME
+from cacscore.writers.outputs import MASK_NAME
 from cacscore.writers.ownership import is_our_mask
-from cacscore.writers.result_json import read_result
+from cacscore.writers.result_json import RESULT_NAME, read_result
 
 _SCORE_AGAIN = "Score the scan again first"
 

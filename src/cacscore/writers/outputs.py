@@ -6,14 +6,9 @@ from pathlib import Path
 from cacscore.extras import needing_extra
 from cacscore.scored import Scored
 from cacscore.writers.nifti import encode_mask
-from cacscore.writers.result_json import encode_json
+from cacscore.writers.result_json import RESULT_NAME, encode_json
 
-RESULT_NAME, MASK_NAME, REPORT_NAME, PDF_NAME = (
-    "result.json",
-    "calcium.nii.gz",
-    "report.html",
-    "report.pdf",
-)
+MASK_NAME, REPORT_NAME, PDF_NAME = "calcium.nii.gz", "report.html", "report.pdf"
 SR_NAME, SEG_NAME, DICOM_PDF_NAME, CAPTURE_NAME = (
     f"dicom/cacscore-{part}.dcm" for part in ("sr", "seg", "pdf", "summary")
 )

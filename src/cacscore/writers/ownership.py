@@ -13,7 +13,8 @@ from cacscore.mask_note import is_as_we_wrote_it
 from cacscore.presence import exists, is_file
 from cacscore.readers.damage import refusing_damage
 from cacscore.writers.atomic import check_replaceable, make_folder
-from cacscore.writers.outputs import FILES, MASK_NAME, PDF_NAME, REPORT_NAME, RESULT_NAME
+from cacscore.writers.outputs import FILES, MASK_NAME, PDF_NAME, REPORT_NAME
+from cacscore.writers.result_json import RESULT_NAME
 
 EVALUATION_NAME, EVALUATION_PAGE_NAME = "evaluation.json", "evaluation.html"
 STRESS_NAME, COMPARISON_NAME = "stress.json", "comparison.json"

@@ -10,6 +10,7 @@ from cacscore.presence import exists, is_folder
 from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 
+RESULT_NAME = "result.json"
 SCHEMA_PATH = Path(__file__).parent.parent / "result.schema.json"
 
 
@@ -19,8 +20,6 @@ def encode_json(value: object) -> bytes:
 
 def read_result(path: str | PathLike[str]) -> Result:
     """Read a `result.json` back, given its path or its folder's."""
-    from cacscore.writers.outputs import RESULT_NAME  # That module imports this one.
-
     with refusing_damage(str(path)):
         file = Path(path, RESULT_NAME) if is_folder(Path(path)) else Path(path)
         if not exists(file):

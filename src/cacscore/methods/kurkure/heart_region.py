@@ -103,7 +103,7 @@ def _largest(mask: Array) -> Array:
 
 def _lungs(body: Array) -> Array:
     """Air behind the front of the body. A heart-only scan does not enclose it, so no hole shows."""
-    air = ~body & np.logical_or.accumulate(body, axis=1)
+    air: Array = ~body & np.logical_or.accumulate(body, axis=1)
     return erode(dilate(air, (0, 1, 1)), (0, 1, 1)) | air
 
 

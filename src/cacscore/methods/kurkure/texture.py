@@ -41,7 +41,7 @@ class PixelSets:
 
     def split(self) -> tuple[Array, Array]:
         """The candidate and the pixel of each member."""
-        return np.divmod(self.keys, self.size)
+        return divmod(self.keys, self.size)
 
     def grown(self, steps: int) -> PixelSets:
         """By crosses and squares in turn, which makes an octagon."""

@@ -44,7 +44,7 @@ _NO_AGENT = re.compile(
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
-def read_acquisition(header: Header) -> Acquisition:
+def read_acquisition(header: Header, *, lossy: bool) -> Acquisition:
     gated, evidence = _gating(header)
     filters = f"{header.text('FilterType')} {header.text('FilterMaterial')}"
     agent = header.text("ContrastBolusAgent") or "none"
@@ -58,7 +58,7 @@ def read_acquisition(header: Header) -> Acquisition:
         tin_filter=bool(re.search(r"(?<![A-Z])(SN|TIN)(?![A-Z])", filters.upper())),
         contrast_agent=not _NO_AGENT.fullmatch(agent)
         or bool(header.values("ContrastBolusAgentSequence")),
-        lossy=is_lossy(header),
+        lossy=lossy,
         spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
@@ -76,18 +76,18 @@ def is_lossy(header: Header) -> bool:
 def phase_percent(header: Header) -> float | None:
     """The image's own word comes before its series', which may list all the phases."""
     stated = header.hint("NominalPercentageOfCardiacPhase")
-    description = _STRENGTH.sub("", header.text("SeriesDescription") or "")
+    description = _without_strength(header, "SeriesDescription")
     written = (
         _SIEMENS_PHASE.search(header.text("ScanOptions") or "")
-        or _written_phase(header.text("ImageComments") or "")
-        or (not _SEVERAL_PHASES.search(description) and _written_phase(description))
+        or _PERCENTAGE.search(_without_strength(header, "ImageComments"))
+        or (not _SEVERAL_PHASES.search(description) and _PERCENTAGE.search(description))
     )
     return float(written[1]) if stated is None and written else stated
 
 
-def _written_phase(text: str) -> re.Match[str] | None:
+def _without_strength(header: Header, keyword: str) -> str:
     """The strength of an iterative reconstruction is a percentage too."""
-    return _PERCENTAGE.search(_STRENGTH.sub("", text))
+    return _STRENGTH.sub("", header.text(keyword) or "")
 
 
 def _gating(header: Header) -> tuple[bool | None, str | None]:
@@ -95,7 +95,7 @@ def _gating(header: Header) -> tuple[bool | None, str | None]:
     technique = (header.text("CardiacSynchronizationTechnique") or "").upper()
     if technique in _GATED_BY_TECHNIQUE:
         return _GATED_BY_TECHNIQUE[technique], "CardiacSynchronizationTechnique"
-    description = header.text("SeriesDescription") or ""
+    description = _without_strength(header, "SeriesDescription")
     if _UNGATED.search(description):
         return False, "SeriesDescription"
     if "RESP" in (header.text("ScanOptions") or "").upper():  # Its phases are those of breathing.
@@ -106,7 +106,7 @@ def _gating(header: Header) -> tuple[bool | None, str | None]:
     if _CARDIAC_SCAN_OPTIONS.search((header.text("ScanOptions") or "").upper()):
         return True, "ScanOptions"
     # A percentage alone can be a phase of breathing, and a name alone says nothing of the ECG.
-    if SCORING_WORDS.search(description) and _written_phase(description):
+    if SCORING_WORDS.search(description) and _PERCENTAGE.search(description):
         return True, "SeriesDescription"
     return None, None
 

@@ -114,9 +114,7 @@ def _describe(frames: list[Frame], damage: RefusedError | None, damaged: list[Da
         header=header,
         odd=odd,
         identity=read_identity(header),
-        acquisition=replace(
-            read_acquisition(header), lossy=any(is_lossy(frame.header) for frame in frames)
-        ),
+        acquisition=read_acquisition(header, lossy=any(is_lossy(each.header) for each in frames)),
         damage=None,
     )
     folders, own_uid = series.folders, series.identity.series_uid

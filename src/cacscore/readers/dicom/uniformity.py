@@ -1,21 +1,15 @@
 """Finds the frames of a series that were made otherwise than the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from operator import methodcaller
 
 from cacscore.readers.dicom.frames import Frame
 from cacscore.readers.dicom.header import Header
 
-
-def _thickness_mm(header: Header) -> float | None:
-    """Headers round it differently from slice to slice."""
-    return round(header.positive("SliceThickness") or 0, 1) or None
-
-
 # Each changes a score, and a scan is scored by one value of each.
-_SETTINGS: dict[str, Callable[[Header], Hashable]] = {
-    "thickness": _thickness_mm,
+_SETTINGS: dict[str, Callable[[Header], float | str | None]] = {
+    "thickness": methodcaller("positive", "SliceThickness"),
     "voltage": methodcaller("positive", "KVP"),
     "kernel": methodcaller("text", "ConvolutionKernel"),
 }
@@ -27,8 +21,15 @@ def odd_frames(frames: Sequence[Frame]) -> dict[Frame, str]:
     for name, read in _SETTINGS.items():
         stated = {frame: value for frame in frames if (value := read(frame.header))}
         for usual, _ in Counter(stated.values()).most_common(1):
-            odd |= {frame: name for frame, value in stated.items() if value != usual}
+            odd |= {frame: name for frame, value in stated.items() if _differ(value, usual)}
     return odd
+
+
+def _differ(one: float | str, other: float | str) -> bool:
+    """Headers round a number differently from slice to slice, as 1.25 to 1.2 or 1.3."""
+    if isinstance(one, str) or isinstance(other, str):
+        return one != other
+    return abs(one - other) > 0.06
 
 
 def typical_frame(frames: Sequence[Frame], odd: dict[Frame, str]) -> Frame:
