@@ -5,11 +5,11 @@ import pytest
 
 import cacscore
 from cacscore import RiskFactors, wording
+from cacscore.job import make_job
 from cacscore.labels import PossibleLesion
 from cacscore.patient import parse_ethnicity
 from cacscore.risk import categories, hoff, mesa
 from cacscore.risk.interpret import interpret
-from cacscore.settings import Settings
 from cacscore.writers.ownership import is_ours
 from cacscore.writers.result_json import encode_json
 from tests.support.data import cli, read, refused, small_scan
@@ -323,7 +323,7 @@ def test_compare_and_read_result_take_files_and_folders(tmp_path, heart_result):
 
 
 def test_risk_factors_as_a_dictionary():
-    assert Settings(risk_factors=asdict(FACTORS)).risk_factors == FACTORS
+    assert make_job("scan", risk_factors=asdict(FACTORS)).settings.risk_factors == FACTORS
     for wrong, named in (({"hdl": 50}, "hdl_mg_dl.*not 'hdl'"), ("smoker", "a dictionary")):
         with pytest.raises(cacscore.UsageError, match=named):
             cacscore.score("scan", risk_factors=wrong)

@@ -74,7 +74,7 @@ def signed_rank(first: ArrayLike, second: ArrayLike) -> SignedRank | None:
     differences = np.round(np.asarray(second) - np.asarray(first), 6)
     if not differences.any():
         return None
-    test = stats.wilcoxon(differences, method="asymptotic")  # type: ignore[call-overload]
+    test = stats.wilcoxon(differences, method="asymptotic")
     return SignedRank(z=abs(float(test.zstatistic)), p=float(test.pvalue))
 
 
