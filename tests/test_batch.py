@@ -550,3 +550,11 @@ def test_a_row_that_names_one_dicom_file_reads_only_its_patients_files(tmp_path)
     assert [bool(row.job.files) for row in rows] == [True, True, False]
     files = read_job(tmp_path / "out" / table.folder[0]).files
     assert sorted(files) == sorted(Path(each.name) for each in tmp_path.glob("flat/a*"))
+
+
+def test_the_tables_follow_a_score_into_a_scans_folder(tmp_path, cohort, unbroken):
+    out = shutil.copytree(unbroken, tmp_path / "out")
+    before = rows_of(out)[0]
+    result = cacscore.score(cohort / before["scan"], out / before["folder"], threshold_hu=300)
+    assert float(rows_of(out)[0]["agatston"]) == pytest.approx(result.total.agatston, abs=0.1)
+    assert result.total.agatston < 0.95 * float(before["agatston"])

@@ -14,6 +14,7 @@ from skimage.measure import find_contours
 
 import cacscore
 from cacscore.cli.app import app
+from cacscore.datasets.image_pairs import masks_by_case
 from cacscore.datasets.layouts import find_cases, without_patients_of
 from cacscore.labels import Label
 from cacscore.model_files import MODELS
@@ -132,6 +133,14 @@ def test_orcascore(tmp_path):
     (case,) = find_cases(tmp_path)
     np.testing.assert_array_equal(case.read_scan().hu, SCAN.hu)
     np.testing.assert_array_equal(labels_of(case).values, np.array([0, 11, 3, 4])[VALUES])
+    (case,) = find_cases(tmp_path, mask_labels="1=LAD,2=RCA,3=LCX")
+    np.testing.assert_array_equal(labels_of(case).values, np.array([0, 2, 4, 3])[VALUES])
+    (tmp_path / "observer 2").mkdir()
+    shutil.copy(tmp_path / "trv1p1r.mhd", copy := tmp_path / "observer 2" / "TRV1P1R.mhd")
+    assert masks_by_case([copy]) == {case.name: copy}
+    with refused("bad-dataset", "observer 2.* of one case"):
+        find_cases(tmp_path)
+    copy.unlink()
     (tmp_path / "trv1p1r.mhd").unlink()
     with refused("bad-dataset", "TRV1P1R"):
         find_cases(tmp_path)
@@ -263,6 +272,7 @@ def test_a_networks_weights_never_replace_another_methods_model(tmp_path, synthe
         (["01.XML", "2.xml"], None),
         (["1.xml", "old/1.xml", "1 (1).xml"], None),
         (["1 (1).xml"], "named after"),
+        (["1001.xml", "1002.xml"], "no patient's folder"),
         (["1/outlines.xml"], "named after"),
         (["1.xml", "01.xml"], "one ID"),
         (["old/1.xml", "new/1.xml"], "one ID"),

@@ -184,7 +184,7 @@ def test_two_masks_for_one_case_are_refused(tmp_path, labelled):
     for folder in ("masks", "labels"):
         labelled("images/a.nii", f"{folder}/a.nii", (1, 1, 1, 1))
     done = cli("evaluate", tmp_path / "data", "--mask-labels", "binary")
-    assert (done.returncode, "masks of one case" in done.stderr) == (3, True)
+    assert (done.returncode, "are of one case" in done.stderr) == (3, True)
 
 
 @pytest.fixture

@@ -167,6 +167,14 @@ def test_the_image_overrules_a_header_that_hides_contrast(tmp_path, heart_scan, 
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=1e-4)
 
 
+def test_a_damaged_series_that_is_passed_over_leaves_no_path_in_the_result(tmp_path, heart_scan):
+    save(slices_of(heart_scan[0]), tmp_path / "sound")
+    other = save(slices_of(heart_scan[0], SeriesNumber=8)[:2], tmp_path / "Secret")
+    (other / "001.dcm").write_bytes((other / "001.dcm").read_bytes()[:300])
+    (why,) = cacscore.score(tmp_path).scan.series.passed_over.values()
+    assert ("corrupt" in why, "Secret" in why) == (True, False)
+
+
 def test_a_gap_in_the_best_series_is_not_hidden_by_the_second_best(tmp_path, heart_scan):
     save(slices_of(heart_scan[0], SeriesNumber=3, ConvolutionKernel="B70f"), tmp_path / "a")
     (save(slices_of(heart_scan[0]), tmp_path / "b") / "024.dcm").unlink()

@@ -15,6 +15,8 @@ from pypdf import PdfReader
 
 import cacscore
 from cacscore.readers.dicom.header import Header
+from cacscore.scoring.convention import Convention
+from cacscore.scoring.measure import scorable_regions
 from cacscore.simulation.calcium import random_calcium
 from tests.support.data import save_array
 from tests.support.dicom import STUDY_UID, as_enhanced, save, slices_of
@@ -215,6 +217,40 @@ def test_an_earlier_sr_is_kept_only_for_its_own_study(tmp_path, heart_scan, stud
     assert not list(out.rglob("*.dcm"))
 
 
+def test_an_sr_replaces_none_of_another_patient_with_the_same_study_uid(tmp_path, heart_scan):
+    for patient in "AB":
+        scan = save(slices_of(heart_scan[0], PatientID=patient), tmp_path / patient)
+        cacscore.score(scan, tmp_path / "out", outputs="dicom")
+    assert "PredecessorDocumentsSequence" not in dcmread(tmp_path / "out/dicom/cacscore-sr.dcm")
+
+
+def test_the_seg_has_the_reported_volumes_at_a_raised_threshold(tmp_path, heart_scan):
+    scan = heart_scan[0]
+    _, result = scored(tmp_path, slices_of(scan, KVP=80))
+    assert result.total_at_130_hu.volume_mm3 > result.total.volume_mm3
+    pixels = dcmread(tmp_path / "dicom/cacscore-seg.dcm").pixel_array
+    reported_mm3 = sum(lesion.volume_mm3 for lesion in result.lesions)
+    assert pixels.sum() * scan.grid.voxel_volume_mm3 == pytest.approx(reported_mm3, rel=1e-3)
+
+
+@pytest.mark.parametrize(("edited", "given"), [(True, False), (True, True), (False, True)])
+def test_a_stale_mask_that_is_edited_or_in_use_is_kept(tmp_path, heart_file, edited, given):
+    cacscore.score(heart_file, tmp_path)
+    with pytest.raises(cacscore.RefusedError):
+        cacscore.score(tmp_path / "mistyped", tmp_path)
+    stale = tmp_path / "stale-calcium.nii.gz"
+    if edited:
+        mask = nibabel.load(stale)
+        values = np.asarray(mask.dataobj)
+        nibabel.save(nibabel.Nifti1Image(values * (values != 4), None, mask.header), stale)
+    content, mask = stale.read_bytes(), stale if given else None
+    cacscore.score(heart_file, tmp_path, mask=mask)
+    with pytest.raises(cacscore.UsageError, match="in use or edited"):
+        cacscore.score(heart_file, tmp_path, mask=mask)
+    assert stale.read_bytes() == content
+    assert (tmp_path / "result.json").exists()
+
+
 def test_dicom_output_needs_dicom_input(tmp_path, heart_file):
     with pytest.raises(cacscore.UsageError, match="needs DICOM input"):
         cacscore.score(heart_file, tmp_path, outputs="json,dicom")
@@ -303,7 +339,8 @@ def test_the_segmentation_of_an_untidy_series_refers_to_its_true_frames(
         position = frame.values("ImagePositionPatient")
         assert group.PlanePositionSequence[0].ImagePositionPatient == position
         found[scan.grid.voxel_at(position)[0]] |= pixels > 0
-    np.testing.assert_array_equal(found, truth.values > 0)
+    scorable = scorable_regions(scan.hu, truth.values, scan.grid, Convention())
+    np.testing.assert_array_equal(np.argwhere(found), scorable.voxels)
 
 
 def test_a_private_sop_class_does_not_stop_dicom_output(tmp_path, heart_scan):

@@ -346,6 +346,36 @@ def test_unsaved_edits_do_not_undo_a_later_run(out):
     )
 
 
+def test_unsaved_edits_do_not_undo_a_later_run_that_wrote_no_json(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path, outputs="mask")
+    session = Session(tmp_path)
+    session.edit(np.argwhere(session.scored.labels.values == Label.RCA), 0, None, "Tester")
+    cacscore.score(heart_file, tmp_path, outputs="mask", method="kurkure")
+    result = Session(tmp_path).scored.result
+    assert (result.provenance.method, result.vessels["RCA"].agatston) == ("kurkure", 0)
+
+
+@pytest.mark.parametrize("label", [0, Label.LCX])
+def test_an_unsaved_edit_covers_a_lesion_that_grew_in_a_later_run(tmp_path, heart_file, label):
+    cacscore.score(heart_file, tmp_path)
+    session = Session(tmp_path)
+    session.edit(np.argwhere(session.scored.labels.values == Label.LAD), label, None, "Tester")
+    later = cacscore.score(heart_file, tmp_path, threshold_hu=100)
+    assert later.vessels["LAD"].volume_mm3 > session.record.automatic.vessels["LAD"].volume_mm3
+    vessels = Session(tmp_path).scored.result.vessels
+    assert (vessels["LAD"].volume_mm3, vessels["RCA"]) == (0, later.vessels["RCA"])
+
+
+def test_an_sr_is_verified_at_the_time_of_the_review(out):
+    edit(out, RCA, 0).save("Tester")
+    record = json.loads((out / "review.json").read_text())
+    record["log"][-1]["time"] = "2026-03-04T05:06:07+00:00"
+    (out / "review.json").write_text(json.dumps(record))
+    score(out)
+    (observer,) = dcmread(out / "dicom" / "cacscore-sr.dcm").VerifyingObserverSequence
+    assert observer.VerificationDateTime == "20260304050607+0000"
+
+
 def test_the_folders_own_mask_can_be_scored_while_edits_are_unsaved(out):
     edit(out, RCA, 0)
     result = cacscore.score(out.parent / "scan", out, mask=out / "calcium.nii.gz")

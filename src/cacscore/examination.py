@@ -42,7 +42,7 @@ def open_examination(job: Job) -> Examination:
         offers = usable_offers(opened, job.settings.series)
         offer, examination, findings = _first_fit(offers, job, mask_made_on)
     passed_over = {
-        other.name: other.problem.finding
+        other.name: other.problem.nameless.finding
         if other.problem
         else findings.get(other.name, other.facts)
         for other in opened.offers
@@ -100,7 +100,8 @@ def _first_fit(
             if error.cause not in _WRONG_SERIES and not reserve:
                 raise
             # A traceback would keep the refused volume in memory.
-            refusal, findings[offer.name] = refusal or error.with_traceback(None), error.finding
+            refusal = refusal or error.with_traceback(None)
+            findings[offer.name] = error.nameless.finding
             if error.cause not in _WRONG_SERIES and not wanted_hash:
                 break
             continue

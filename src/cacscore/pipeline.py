@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from cacscore.cohort.entries import batches_above
 from cacscore.cores import one_blas_thread
 from cacscore.examination import Examination, open_examination, reopen_examination
 from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
@@ -73,7 +74,14 @@ def score(
     )
     if mask_labels is not None:
         parse_scheme(mask_labels)
-    return run(job).result if out is None else run_into(job, Path(out))
+    if out is None:
+        return run(job).result
+    if not batches_above(Path(out)):
+        return run_into(job, Path(out))
+    from cacscore.cohort.tables import refreshing_tables_above
+
+    with refreshing_tables_above(Path(out)):
+        return run_into(job, Path(out))
 
 
 def run_into(job: Job, out: Path) -> Result:

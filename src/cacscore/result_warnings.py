@@ -1,6 +1,6 @@
 from cacscore.labels import Hardware, Label
 from cacscore.result import Result
-from cacscore.wording import MASS_WARNING, NAMES
+from cacscore.wording import MASS_WARNING, NAMES, POSSIBLE
 
 _NOISY_ABOVE_HU = 32.0  # The top of the range in gated scoring scans (Horiguchi 2009).
 
@@ -45,7 +45,7 @@ def warnings_of(result: Result) -> list[str]:
     if possible := result.review.possible_lesions:
         places = ", ".join(sorted({each.location for each in possible}))
         places = places.replace(Label.CORONARY.key, NAMES[Label.CORONARY.key].lower())
-        warnings.append(f"Possible lesions, not counted: {len(possible)} ({places}).")
+        warnings.append(f"{POSSIBLE}: {len(possible)} ({places}).")
     if not result.mass_calibrated:
         warnings.append(
             f"{MASS_WARNING}: it uses the default factor {convention.mass_factor:g} mg/(HU cm3)."

@@ -8,6 +8,8 @@ from cacscore.result import Result, VesselScore
 from cacscore.scoring.measure import Score
 
 NOT_A_DEVICE = "Research software, not a medical device."
+NOT_IN_TOTAL, POSSIBLE = "Not in the total", "Possible lesions, not counted"
+_POSSIBLE_LISTED = 12
 NOT_ASSESSED = "not assessed"
 MASS_WARNING = "The mass is uncalibrated"
 NAMES = {
@@ -120,6 +122,18 @@ def review_state(result: Result) -> str:
 
 def limits(result: Result) -> list[str]:
     return [warning for warning in result.warnings if not warning.startswith(MASS_WARNING)]
+
+
+def possible_lesions(result: Result) -> list[str]:
+    """Where to find the largest in a viewer."""
+    possible = sorted(result.review.possible_lesions, key=lambda each: -each.volume_mm3)
+    lines = [
+        f"{NAMES[each.location]}, {number(each.volume_mm3)} mm3, at "
+        + "x = {:.1f}, y = {:.1f}, z = {:.1f} mm".format(*each.point_mm)
+        for each in possible[:_POSSIBLE_LISTED]
+    ]
+    rest = len(possible) - len(lines)
+    return lines + [f"And {rest} smaller ones."] * bool(rest)
 
 
 def mass_note(result: Result) -> str | None:

@@ -89,7 +89,9 @@ def test_a_zero_with_near_misses_does_not_look_normal(tmp_path, heart_file, hear
         ("RCA", 0.4)
     ] * rca.lesion_count
     assert sum(each.volume_mm3 for each in possible) == pytest.approx(rca.volume_mm3, rel=0.05)
-    assert "Possible lesions, not counted" in (tmp_path / "report.html").read_text()
+    report = (tmp_path / "report.html").read_text()
+    assert "Possible lesions, not counted" in report
+    assert all(f"z = {each.point_mm[2]:.1f} mm" in report for each in possible)
     again = cacscore.score(heart_file, mask=tmp_path / "calcium.nii.gz")
     assert again.review.possible_lesions == possible
 

@@ -6,7 +6,6 @@ from cacscore.cli import options
 from cacscore.cli.log import show_log
 from cacscore.errors import UsageError
 from cacscore.extras import needing_extra
-from cacscore.presence import is_folder
 
 _OWN_OPTIONS = {
     "network": {"steps", "rate", "start", "from-scratch", "keep"},
@@ -68,7 +67,7 @@ def train(
     """Train a model on labelled scans, for `score --model`."""
     from cacscore.datasets.arteries import needing_every_artery
     from cacscore.datasets.layouts import find_cases, without_patients_of
-    from cacscore.methods.stored import is_classical_model
+    from cacscore.training.targets import check_targets
     from cacscore.writers.atomic import make_folder
 
     given = {
@@ -93,11 +92,7 @@ def train(
         raise UsageError(f"Give --from-scratch or --{'start' if start else 'keep'}, not both")
     if steps == 0 and (method == "locator" or from_scratch):
         raise UsageError("--steps 0 needs a trained calcium network to export")
-    is_network = method not in ("kurkure", "shahzad")
-    if is_folder(out) or (is_network and out.suffix == ".safetensors"):
-        raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
-    if is_network and is_classical_model(weights := out.with_suffix(".safetensors")):
-        raise UsageError(f"The weights would replace {weights}, another method's model. Change -o")
+    check_targets(method, out)
     show_log()
     cases = without_patients_of(find_cases(data, split, mask_labels), hold_out)
     make_folder(out.parent)

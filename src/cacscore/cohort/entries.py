@@ -81,6 +81,12 @@ def read_index(out: Path) -> Index | None:
         return msgspec.json.decode((out / INDEX_NAME).read_bytes(), type=Index)
 
 
+def batches_above(folder: Path) -> dict[Path, Index]:
+    """A scan's folder may be named through a link, and `scans` may be one."""
+    outs = {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}
+    return {out: index for out in outs if (index := read_index(out))}
+
+
 def as_text(path: Path) -> str:
     """A name that is not valid text keeps its bytes, escaped."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

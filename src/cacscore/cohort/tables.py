@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cacscore.cohort.entries import SCANS_FOLDER, Index, read_index
+from cacscore.cohort.entries import SCANS_FOLDER, Index, batches_above
 from cacscore.cohort.rows import (
     LESION_COLUMNS,
     SCORE_COLUMNS,
@@ -86,10 +86,8 @@ def write_tables(out: Path, index: Index) -> list[Row]:
 
 @contextmanager
 def refreshing_tables_above(folder: Path) -> Iterator[None]:
-    """Round a review's save, which does not begin unless a finished batch's tables can follow."""
-    # The scan's folder may be named through a link, and `scans` may be one.
-    outs = {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}
-    indices = {out: index for out in outs if (index := read_index(out))}
+    """Round a save or a run, which does not begin unless a finished batch's tables can follow."""
+    indices = batches_above(folder)
     check_replaceable(out / name for out in indices for name in TABLE_NAMES)
     yield
     for out, index in indices.items():

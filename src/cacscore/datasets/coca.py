@@ -58,6 +58,8 @@ def _outlines_by_id(outlines: Path, patients: list[Path]) -> dict[str, Path]:
         is_copy = space and original in by_id  # As `1 (1).xml` is of `1.xml`.
         if name and not (name.isdecimal() or name in ids or is_copy):
             raise _astray(f"{path} is not named after its patient")
+    if by_id and ids and by_id.keys().isdisjoint(ids):
+        raise _astray(f"{min(files)} has no patient's folder, nor has any other outline")
     return by_id
 
 

@@ -1,7 +1,7 @@
 """Layouts in which each scan has a mask file: ours, orCaScore's, and plain pairs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from cacscore.readers.masks import read_mask
 from cacscore.scan import Scan
 
 _IMAGE_FOLDERS = {"images": ("masks", "labels"), "imagesTr": ("labelsTr",)}
+_ORCASCORE_CASE = r"T[RE]V\d+P\d+"
 _MASK_ENDING = re.compile(r"[._-](calcium|mask|seg|labels?)$", re.IGNORECASE)
 
 
@@ -34,12 +35,12 @@ def find_own_cases(root: Path, scheme: str | None, other_masks_scheme: str | Non
     ]
 
 
-def find_orcascore_cases(root: Path) -> list[Case]:
+def find_orcascore_cases(root: Path, scheme: str | None) -> list[Case]:
     """`TRV1P1CTI.mhd` goes with `TRV1P1R.mhd`. The angiogram, `TRV1P1CTAI.mhd`, is not a case."""
-    files = {stem(path).upper(): path for path in root.rglob("*") if path.suffix.lower() == ".mhd"}
-    scans = {
-        name[:-3]: path for name, path in files.items() if re.fullmatch(r"T[RE]V\d+P\d+CTI", name)
-    }
+    named = re.compile(rf"{_ORCASCORE_CASE}(CTI|R)\.mhd", re.IGNORECASE)
+    paths = [path for path in sorted(root.rglob("*")) if named.fullmatch(path.name)]
+    files = _one_each(paths, lambda path: stem(path).upper())
+    scans = {name[:-3]: path for name, path in files.items() if name.endswith("CTI")}
     for name in scans:
         if name.startswith("TRV") and f"{name}R" not in files:  # Only the test cases have none.
             raise RefusedError(
@@ -48,7 +49,7 @@ def find_orcascore_cases(root: Path) -> list[Case]:
                 "Add it, or remove the scan",
             )
     return [
-        _case(name, path, files[f"{name}R"], "orcascore", facts={"gated": "1"})
+        _case(name, path, files[f"{name}R"], scheme or "orcascore", facts={"gated": "1"})
         for name, path in sorted(scans.items())
         if f"{name}R" in files
     ]
@@ -68,13 +69,20 @@ def find_paired_cases(root: Path, scheme: str | None) -> list[Case]:
 
 
 def masks_by_case(paths: Iterable[Path]) -> dict[str, Path]:
-    masks: dict[str, Path] = {}
-    for path in filter(is_image_file, paths):
-        if (first := masks.setdefault(_MASK_ENDING.sub("", stem(path)), path)) != path:
+    def case_of(path: Path) -> str:
+        return re.sub(rf"^({_ORCASCORE_CASE})R$", r"\1", _MASK_ENDING.sub("", stem(path)))
+
+    return _one_each(filter(is_image_file, paths), case_of)
+
+
+def _one_each(paths: Iterable[Path], name_of: Callable[[Path], str]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        if (first := found.setdefault(name_of(path), path)) != path:
             raise RefusedError(
-                Cause.BAD_DATASET, f"{first} and {path} are masks of one case", "Keep one of them"
+                Cause.BAD_DATASET, f"{first} and {path} are of one case", "Move one of them away"
             )
-    return masks
+    return found
 
 
 def _paired(entries: list[Path], masks: dict[str, Path], scheme: str | None) -> list[Case]:

@@ -37,7 +37,7 @@ def find_cases(
         find_own_cases(root, mask_labels, other_masks_labels)
         or find_reviewed_cases(root)
         or find_coca_cases(root)
-        or find_orcascore_cases(root)
+        or find_orcascore_cases(root, mask_labels)
         or find_paired_cases(root, mask_labels or other_masks_labels)
     )
     if exists(root / INDEX_NAME):

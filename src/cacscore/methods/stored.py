@@ -1,7 +1,6 @@
 """Model files of the classical methods: named arrays and a JSON description, and never code."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,10 +53,8 @@ class ModelFile:
         return model, hashlib.sha256(content).hexdigest()
 
 
-def is_classical_model(path: Path) -> bool:
-    with suppress(OSError, safetensors.SafetensorError):
-        return _DESCRIPTION in safetensors.numpy.load(path.read_bytes())
-    return False
+def kind_of_classical(arrays: dict[str, Array]) -> str:
+    return str(msgspec.json.decode(arrays[_DESCRIPTION].tobytes())[FORMAT_KEY]).partition("/")[0]
 
 
 def model_file(kind: str, path: Path | None = None) -> ModelFile:

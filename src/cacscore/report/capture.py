@@ -64,7 +64,11 @@ def summary_picture(content: ReportContent) -> Image.Image:
         sheet.write(f"{name}: {value}", gap=0)
     sheet.write(wording.review_state(result), gap=16)
     sheet.write_row("", "", wording.score_columns(result))
-    for row in (*wording.coronary_rows(result), *wording.other_rows(result)):
+    for row in wording.coronary_rows(result):
+        sheet.write_row(row.key, row.name, row.cells)
+    if wording.other_rows(result):
+        sheet.write(wording.NOT_IN_TOTAL, colour="#aab2ba", gap=3)
+    for row in wording.other_rows(result):
         sheet.write_row(row.key, row.name, row.cells)
     sheet.write(f"* {note}" if (note := wording.mass_note(result)) else "", 18, gap=14)
     views = [picture.copy() for picture in content.overviews.values()]

@@ -8,6 +8,7 @@ from PIL import Image
 from reportlab import platypus
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
+from reportlab.pdfbase.pdfmetrics import stringWidth
 from reportlab.pdfgen.canvas import Canvas
 
 from cacscore import wording
@@ -33,10 +34,10 @@ def encode_pdf(content: ReportContent) -> bytes:
 
     def footer(canvas: Canvas, _document: object) -> None:
         canvas.setFont("Helvetica", 7.5)
-        canvas.drawString(_MARGIN + 6, 30, identity[:140])
+        canvas.drawString(_MARGIN + 6, 30, _cut_to_fit(identity, 7.5))
         canvas.drawString(_MARGIN + 6, 20, f"{wording.NOT_A_DEVICE} Page {canvas.getPageNumber()}.")
 
-    pages = [_summary(content), _lesions(content) + _settings(content)]
+    pages = [_summary(content), _lesions(content) + _possible(content) + _settings(content)]
     if not content.cards:
         pages = [pages[0] + pages[1]]
     stream = io.BytesIO()
@@ -57,6 +58,13 @@ def encode_pdf(content: ReportContent) -> bytes:
 def latin(text: str) -> str:
     """The built-in fonts lack other scripts, and blanks would make two patient IDs look alike."""
     return text.encode("cp1252", "backslashreplace").decode("cp1252")
+
+
+def _cut_to_fit(text: str, size: float) -> str:
+    text = text[:200]
+    while stringWidth(text, "Helvetica", size) > _WIDTH:
+        text = text[:-1]
+    return text
 
 
 def _text(
@@ -104,7 +112,7 @@ def _summary(content: ReportContent) -> list[platypus.Flowable]:
         [_text(row.name, bold=row.key == "total", key=row.key), *row.cells] for row in coronary
     ]
     if others := wording.other_rows(result):
-        rows += [[_text("Not in the total", textColor="#5a636c")]] + [
+        rows += [[_text(wording.NOT_IN_TOTAL, textColor="#5a636c")]] + [
             [_text(row.name, key=row.key), *row.cells] for row in others
         ]
     style = [
@@ -172,6 +180,11 @@ def _lesions(content: ReportContent) -> list[platypus.Flowable]:
     if left_out := len(content.result.lesions) - len(cells):
         parts.append(_text(f"{left_out} more lesions are pictured in the HTML report."))
     return parts
+
+
+def _possible(content: ReportContent) -> list[platypus.Flowable]:
+    lines = wording.possible_lesions(content.result)
+    return [_heading(wording.POSSIBLE), *(_text(line, 8) for line in lines)] if lines else []
 
 
 def _settings(content: ReportContent) -> list[platypus.Flowable]:

@@ -19,6 +19,7 @@ from cacscore.presence import exists
 from cacscore.readers.masks import read_mask
 from cacscore.result import Result
 from cacscore.review.edits import Edit, in_force, to_runs
+from cacscore.review.moving import moved_onto
 from cacscore.review.overruling import mask_has_hash
 from cacscore.review.record import Record, read_record
 from cacscore.scored import Scored
@@ -57,14 +58,9 @@ class Session:
         earlier = record.automatic if record else written
         self._examination = reopen_examination(job, earlier) if earlier else open_examination(job)
         self._unedited = None if record else Record.of(self._as_written(written))
-        if (
-            record
-            and not record.saved
-            and written
-            and written.provenance != record.automatic.provenance
-        ):
-            # Unsaved edits move onto the later run, which saving would otherwise undo.
-            replace(Record.of(self._as_written(written)), log=record.log).write(folder)
+        if record and not record.saved and (later := self._later_run(record, written)):
+            # Unsaved edits move onto that run, which saving would otherwise undo.
+            moved_onto(Record.of(later), record, later.scan.grid).write(folder)
         self.refresh()
 
     @property
@@ -139,6 +135,16 @@ class Session:
     def _check_current(self) -> None:
         if self.outdated:
             raise UsageError("The scan was scored again meanwhile. Reload the page")
+
+    def _later_run(self, record: Record, written: Result | None) -> Scored | None:
+        then, job = record.automatic.provenance, self._job
+        if written:
+            return self._as_written(written) if written.provenance != then else None
+        if "json" in job.outputs or (job.mask and not exists(job.mask)):
+            return None
+        record.check_belongs_to(self._examination)
+        scored = self._as_written(None)
+        return scored if scored.result.provenance != then else None
 
     def _as_written(self, result: Result | None) -> Scored:
         """The very result in the folder, so that the reviewer checks what was reported."""

@@ -45,7 +45,11 @@ class OutputFolder:
         self._names = [name for name in names if name not in left]
         self._set_aside: list[str] = []
         self._written: list[str] = []
-        self._kept: set[str] = set()
+        self._kept = set(filter(self._stale_copy_is_the_users, self._names))
+
+    def _stale_copy_is_the_users(self, name: str) -> bool:
+        stale = stale_path(self._path, name)
+        return exists(stale) and (_same_file(self._job.mask, stale) or not is_ours(stale, name))
 
     def __enter__(self) -> Self:
         make_folder(self._path)
@@ -54,6 +58,9 @@ class OutputFolder:
 
     def set_aside(self) -> None:
         check_replaceable([*with_stale_copies(self._path, self._names), self._earlier_sr])
+        for name in self._kept:
+            if exists(self._path / name):
+                raise UsageError(f"{stale_path(self._path, name)} is in use or edited. Move it")
         for name in self._names:
             with writing_to(self._path), suppress(FileNotFoundError):
                 (self._path / name).replace(stale_path(self._path, name))
@@ -94,7 +101,8 @@ class OutputFolder:
         if SR_NAME not in files and exists(self._earlier_sr):
             from cacscore.writers.dicom.study import is_in_study_of
 
-            self._kept = {SR_NAME} if is_in_study_of(scored.result, self._earlier_sr) else set()
+            if is_in_study_of(scored.result, self._earlier_sr):
+                self._kept.add(SR_NAME)
         self.commit()
         write_atomically(self._path / JOB_NAME, encode_job(self._job))
         if not self._job.settings.show_name:

@@ -102,7 +102,7 @@ def _branch_at(search: Search, seed: Array) -> Array | None:
 def _distances_mm(voxels: Array, shape: tuple[int, ...], spacing_mm: Array) -> Array:
     """From each place in an array to the nearest voxel. Importing SciPy would take far longer."""
     squares = np.full(shape, np.inf)
-    z, y, x = map(np.multiply, np.indices(shape, sparse=True), spacing_mm)
+    z, y, x = map(np.multiply, np.indices(shape, sparse=True), spacing_mm, strict=True)
     for at_z, at_y, at_x in voxels * spacing_mm:
         np.minimum(squares, (z - at_z) ** 2 + (y - at_y) ** 2 + (x - at_x) ** 2, out=squares)
     return np.asarray(np.sqrt(squares))

@@ -25,6 +25,7 @@ from cacscore.training.networks.scoring_form import measure_steps, scoring_form
 from cacscore.training.networks.second_look import SecondLook, train_second_look
 from cacscore.training.networks.unet import Locator
 from cacscore.training.networks.weights import blend_in, load_looks, save_looks
+from cacscore.training.targets import partial_weights
 
 logger = logging.getLogger(__name__)
 _CALIBRATION_CROPS = 24
@@ -44,7 +45,7 @@ def train_network(
     """Trains the U-Net, and keeps the second look of the model that it goes on from."""
     torch.manual_seed(seed)
     network, second_look = (CalciumNetwork(), SecondLook()) if from_scratch else load_looks(start)
-    prepared, unfinished = list(map(prepare, cases)), out.with_suffix(".partial.safetensors")
+    prepared, unfinished = list(map(prepare, cases)), partial_weights(out)
     if steps != 0:
         before = deepcopy(network)
         default_steps, default_rate = (6100, 3e-3) if from_scratch else (500, 2e-4)

@@ -7,11 +7,12 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
 from cacscore import __version__, wording
-from cacscore.grid import bounding_box
+from cacscore.grid import Array, bounding_box
 from cacscore.labels import Label
 from cacscore.report.colours import COLOURS
 from cacscore.scan import DicomSource
 from cacscore.scored import Scored
+from cacscore.scoring.measure import scorable_labels, scorable_regions
 from cacscore.thin_slices import map_labels_to_input
 from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
 from cacscore.writers.dicom.source_frames import refer_to_sources, source_frames, stand_ins
@@ -19,7 +20,7 @@ from cacscore.writers.dicom.source_frames import refer_to_sources, source_frames
 
 def make_segmentation(scored: Scored, source: DicomSource, description: str) -> Dataset:
     """It has a segment for each label that occurs. A zero score has one, which is empty."""
-    values = scored.labels.values
+    values = _as_measured(scored)
     box = bounding_box(values)
     present = [Label(value) for value in np.unique(values[box]) if value] or [Label.CORONARY]
     numbers = np.zeros(len(Label) + 1, np.uint8)
@@ -73,3 +74,12 @@ def make_segmentation(scored: Scored, source: DicomSource, description: str) -> 
     )
     refer_to_sources(segmentation, frames, source.headers)
     return segmentation
+
+
+def _as_measured(scored: Scored) -> Array:
+    """Labels can reach below the threshold, and a viewer must find the reported volumes."""
+    scan, values = scored.scan, scored.labels.values
+    regions = scorable_regions(scan.hu, values, scan.grid, scored.result.provenance.convention)
+    kept, box = scorable_labels(values, regions), bounding_box(values)
+    kept[box][values[box] == Label.HARDWARE] = Label.HARDWARE
+    return kept

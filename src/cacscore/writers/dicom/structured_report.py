@@ -1,6 +1,7 @@
 """The scores as a DICOM Structured Report, after TID 1500."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,11 @@ def make_report(
         if reviewer
         else {}
     )
-    return _document(groups, sources, description, earlier, is_complete=True, **verification)
+    report = _document(groups, sources, description, earlier, is_complete=True, **verification)
+    if reviewer and result.review.time:  # highdicom gives the present time.
+        signed = datetime.fromisoformat(result.review.time)
+        report.VerifyingObserverSequence[0].VerificationDateTime = f"{signed:%Y%m%d%H%M%S%z}"
+    return report
 
 
 def make_notice(
@@ -116,7 +121,7 @@ def _document(
     earlier: Path,
     **options: Any,
 ) -> Dataset:
-    previous = _previous_report(earlier, sources[0].StudyInstanceUID)
+    previous = _previous_report(earlier, sources[0])
     if previous:
         note = (
             f"This report replaces that of {previous.ContentDate} {str(previous.ContentTime)[:6]}."
@@ -146,9 +151,12 @@ def _document(
     return document
 
 
-def _previous_report(path: Path, study_uid: str) -> Dataset | None:
+def _previous_report(path: Path, source: Dataset) -> Dataset | None:
     if not exists(path):
         return None
     with refusing_damage(str(path)):
         previous = dcmread(path)
-        return previous if previous.StudyInstanceUID == study_uid else None
+        # An anonymiser may give everyone one study UID.
+        keywords = ("StudyInstanceUID", "PatientID")
+        same = all((previous.get(each) or "") == (source.get(each) or "") for each in keywords)
+        return previous if same else None

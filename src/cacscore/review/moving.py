@@ -1,0 +1,29 @@
+"""Carries unsaved edits over to the labels of a later run."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from cacscore.grid import Grid
+from cacscore.review.edits import from_runs, to_runs
+from cacscore.review.record import Record
+from cacscore.scoring.regions import volume_regions
+
+
+def moved_onto(later: Record, earlier: Record, grid: Grid) -> Record:
+    """A lesion may have grown, and then each new voxel shares the fate of the nearest old one."""
+    known = earlier.labels(grid, ()).values > 0
+    for edit in earlier.log:
+        known.flat[from_runs(edit.runs)] = True
+    lesions = volume_regions(later.labels(grid, ()).values > 0)
+    flat, points_mm = grid.flat_indices(lesions.voxels), lesions.voxels * grid.spacing_mm
+    leaders, is_old = flat.copy(), lesions.read(known)
+    for rows in lesions.members():
+        if len(old := rows[is_old[rows]]):
+            leaders[rows] = flat[old[KDTree(points_mm[old]).query(points_mm[rows])[1]]]
+    log = []
+    for edit in earlier.log:
+        own = from_runs(edit.runs)
+        log.append(replace(edit, runs=to_runs(np.union1d(own, flat[np.isin(leaders, own)]))))
+    return replace(later, log=tuple(log))
