@@ -363,7 +363,7 @@ def test_two_reviews_of_one_scan_each_follow_their_own_row(tmp_path, heart_file)
 def test_a_folder_that_another_run_rewrote_is_scored_again(tmp_path, cohort):
     (tmp_path / "list.csv").write_text(f"Folder,/data\npath,age\n{cohort}/0.nii,999\n")
     first = cacscore.batch(tmp_path / "list.csv", tmp_path)
-    cacscore.score(cohort / "1.nii", tmp_path / first.folder[0])
+    cacscore.score(cohort / "0.nii", tmp_path / first.folder[0], threshold_hu=300)
     pandas.testing.assert_frame_equal(cacscore.batch(tmp_path / "list.csv", tmp_path), first)
     assert first.status.tolist() == ["scored"]
 
@@ -558,3 +558,10 @@ def test_the_tables_follow_a_score_into_a_scans_folder(tmp_path, cohort, unbroke
     result = cacscore.score(cohort / before["scan"], out / before["folder"], threshold_hu=300)
     assert float(rows_of(out)[0]["agatston"]) == pytest.approx(result.total.agatston, abs=0.1)
     assert result.total.agatston < 0.95 * float(before["agatston"])
+    with pytest.raises(cacscore.UsageError, match="another scan"):
+        cacscore.score(cohort / "site", out / before["folder"])
+    with refused("not-found"):
+        cacscore.score(cohort / before["scan"], out / before["folder"], series=99)
+    assert rows_of(out)[0]["agatston"] == ""
+    (dicom,) = (row for row in rows_of(out) if "dicom" in row["scan"])
+    assert cacscore.score(cohort / "site", out / dicom["folder"]).total.agatston

@@ -169,6 +169,28 @@ def test_a_held_result_is_sent_once_it_is_reviewed(tmp_path, orthanc, heart_scan
         assert [each.VerificationFlag for each in reports(orthanc.holding(4))] == ["VERIFIED"]
 
 
+def test_what_was_delivered_expires_though_later_results_are_held(tmp_path, orthanc, heart_scan):
+    with orthanc.up():
+        with node(tmp_path, "--destination", orthanc.destination) as (_, port):
+            call("storescu", port, *save(slices_of(heart_scan[0]), tmp_path / "scan").iterdir())
+            sent = wait_for(lambda: list(tmp_path.glob("node/results/[!.]*/.sent")))[0]
+            wait_for(lambda: len(sent.read_text().split()) == 4)
+        with node(tmp_path, "--destination", orthanc.destination, "--hold", "--keep-days", 0):
+            wait_for(lambda: not list(tmp_path.glob("node/*/*")))
+        orthanc.holding(4)
+
+
+def test_a_refusal_is_sent_again_under_a_corrected_name(tmp_path, orthanc):
+    datasets = slices_of(small_scan(), PatientName="Wrong^Name")
+    with orthanc.up(), node(tmp_path, "--destination", orthanc.destination) as (_, port):
+        call("storescu", port, *save(datasets, tmp_path / "first").iterdir())
+        orthanc.holding(2)
+        for dataset in datasets:
+            dataset.PatientName = "Right^Name"
+        call("storescu", port, *save(datasets, tmp_path / "second").iterdir())
+        assert reports(orthanc.holding(4))[1].PatientName == "Right^Name"
+
+
 def test_compressed_images_are_taken_as_they_are(tmp_path, shared):
     with node(tmp_path) as (_, port):
         assert (

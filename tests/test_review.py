@@ -366,6 +366,18 @@ def test_an_unsaved_edit_covers_a_lesion_that_grew_in_a_later_run(tmp_path, hear
     assert (vessels["LAD"].volume_mm3, vessels["RCA"]) == (0, later.vessels["RCA"])
 
 
+def test_an_unsaved_edit_does_not_spread_over_calcium_that_was_left_alone(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path / "network")
+    session = Session(tmp_path / "network")
+    values, grid = session.scored.labels.values, session.scored.scan.grid
+    mask = save_array(values * (values != Label.LAD), grid, tmp_path / "mask.nii")
+    cacscore.score(heart_file, tmp_path, mask=mask, mask_labels="cacscore")
+    session = Session(tmp_path)
+    session.edit(np.argwhere(values == Label.LAD)[:8], Label.LM, None, "Tester")
+    cacscore.score(heart_file, tmp_path)
+    assert np.count_nonzero(Session(tmp_path).scored.labels.values == Label.LM) == 8
+
+
 def test_an_sr_is_verified_at_the_time_of_the_review(out):
     edit(out, RCA, 0).save("Tester")
     record = json.loads((out / "review.json").read_text())

@@ -8,7 +8,6 @@ from cacscore.errors import Cause, RefusedError
 from cacscore.readers.damage import forbidden
 
 MODELS = Path(__file__).parent / "models"
-AVERAGE_IMAGE, AVERAGE_TRACING = MODELS / "average-heart.nii.gz", MODELS / "average-heart.json"
 FORMAT_KEY = "cacscore_format"
 
 

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from cacscore.cohort.entries import batches_above
 from cacscore.cores import one_blas_thread
+from cacscore.errors import UsageError
 from cacscore.examination import Examination, open_examination, reopen_examination
 from cacscore.job import DEFAULT_OUTPUTS, AnyPath, Job, make_job
 from cacscore.labelling import label
 from cacscore.locking import sole_writer
 from cacscore.methods.names import MethodName
 from cacscore.patient import RiskFactors
+from cacscore.readers.inputs import files_behind
 from cacscore.readers.masks import parse_scheme
 from cacscore.result import Result
 from cacscore.review.overruling import what_the_review_overrules
@@ -80,8 +82,17 @@ def score(
         return run_into(job, Path(out))
     from cacscore.cohort.tables import refreshing_tables_above
 
+    _check_is_the_folders_scan(job.path, Path(out))
     with refreshing_tables_above(Path(out)):
         return run_into(job, Path(out))
+
+
+def _check_is_the_folders_scan(path: Path, folder: Path) -> None:
+    """Else a batch's table would give one patient's score under another's name."""
+    if earlier := read_job(folder):
+        own = set(map(Path.resolve, files_behind(earlier.path, earlier.files)))
+        if own.isdisjoint(map(Path.resolve, files_behind(path))):
+            raise UsageError(f"{folder} belongs to another scan of a batch. Choose another folder")
 
 
 def run_into(job: Job, out: Path) -> Result:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from cacscore.anatomy.locator import locate_heart
-from cacscore.model_files import AVERAGE_TRACING
+from cacscore.model_files import MODELS
 from cacscore.simulation.calcium import random_calcium
 from cacscore.simulation.synthetic_scan import demo_lesions, synthesise
-from cacscore.simulation.template import load_template
+from cacscore.simulation.template import TRACING_NAME, load_template
 from tests.support.data import save_array, save_scan
 
 template = load_template
@@ -49,5 +49,5 @@ def save_data_set(root, count):
         save_scan(scan, folder / "ct.nii.gz")
         save_array(truth.values, scan.grid, folder / "calcium.nii.gz")
         save_array(heart.mask.astype(np.uint8), heart.grid, folder / "heart.nii.gz")
-        shutil.copy(AVERAGE_TRACING, folder / "anatomy.json")
+        shutil.copy(MODELS / TRACING_NAME, folder / "anatomy.json")
     return root

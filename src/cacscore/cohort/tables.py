@@ -89,10 +89,12 @@ def refreshing_tables_above(folder: Path) -> Iterator[None]:
     """Round a save or a run, which does not begin unless a finished batch's tables can follow."""
     indices = batches_above(folder)
     check_replaceable(out / name for out in indices for name in TABLE_NAMES)
-    yield
-    for out, index in indices.items():
-        if exists(out / "scores.csv"):
-            write_tables(out, index)
+    try:
+        yield
+    finally:  # A refusal takes the result away.
+        for out, index in indices.items():
+            if exists(out / "scores.csv"):
+                write_tables(out, index)
 
 
 def as_frame(rows: list[Row]) -> DataFrame:

@@ -51,17 +51,9 @@ def along_axes(voxels: Array, grid: Grid, weights: Array) -> tuple[Array, Array]
 
 def surroundings(grid: Grid, voxels: Array, reach_mm: float) -> tuple[Box, Array]:
     """A box, and which of its voxels lie within reach."""
-    box = box_round(grid, voxels, reach_mm)
-    mask = np.zeros([side.stop - side.start for side in box], bool)
-    mask[*(voxels - [side.start for side in box]).T] = True
-    return box, dilate(mask, _steps(grid, reach_mm))
-
-
-def box_round(grid: Grid, voxels: Array, reach_mm: float) -> Box:
-    low = np.maximum(voxels.min(axis=0) - _steps(grid, reach_mm), 0)
-    high = np.minimum(voxels.max(axis=0) + _steps(grid, reach_mm) + 1, grid.shape)
-    return tuple(map(slice, low, high, strict=True))
-
-
-def _steps(grid: Grid, reach_mm: float) -> Array:
-    return np.asarray(np.ceil(reach_mm / grid.spacing_mm), int)
+    steps = np.ceil(reach_mm / grid.spacing_mm).astype(int)
+    low = np.maximum(voxels.min(axis=0) - steps, 0)
+    high = np.minimum(voxels.max(axis=0) + steps + 1, grid.shape)
+    mask = np.zeros(high - low, bool)
+    mask[*(voxels - low).T] = True
+    return tuple(map(slice, low, high, strict=True)), dilate(mask, steps)

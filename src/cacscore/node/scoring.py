@@ -27,6 +27,7 @@ from cacscore.writers.result_json import RESULT_NAME, read_result
 
 logger = logging.getLogger(__name__)
 _ATTEMPTS = 2
+_FILED_UNDER = ("PatientName", "PatientBirthDate", "AccessionNumber")
 _NEW_IMAGES = "Images were added or resent after the earlier report on this study."
 _REVIEW_LAPSED = "The review of the earlier report was of other images, and is not applied."
 
@@ -49,12 +50,12 @@ def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: flo
         study, replace(job, remarks=(_NEW_IMAGES,) * bool(earlier)), scorer, timeout_s
     )
     current = this_sending if outcome.status == "failed" else images
+    if outcome.status != "scored":
+        _write_notice(study, outcome)
     if earlier and _says_the_same(study, earlier, outcome):
         write_outcome(study.results, earlier, current)
         shutil.rmtree(draft)
         return
-    if outcome.status != "scored":
-        _write_notice(study, outcome)
     write_outcome(draft, outcome, current)
     if exists(study.results):
         move_result(study.results, study.archive / f"superseded-{time.time_ns()}")
@@ -93,13 +94,13 @@ def _score_draft(study: Study, job: Job, scorer: Scorer, timeout_s: float) -> Ou
 def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
     if (earlier.status, earlier.reason) != (outcome.status, outcome.reason):
         return False
+    # Only the objects that were sent hold the patient's name.
+    earlier_sr, later_sr = (dcmread(folder / SR_NAME) for folder in (study.results, study.draft))
+    if any(earlier_sr.get(each) != later_sr.get(each) for each in _FILED_UNDER):
+        return False
     if outcome.status != "scored":
         return True
     old, new = (read_result(folder / RESULT_NAME) for folder in (study.results, study.draft))
-    # The result holds no name, but the objects that were sent do.
-    earlier_sr, later_sr = (dcmread(folder / SR_NAME) for folder in (study.results, study.draft))
-    if any(earlier_sr[each] != later_sr[each] for each in ("PatientName", "PatientBirthDate")):
-        return False
     facts = replace(old.scan, series=new.scan.series)
     if old.provenance.version != new.provenance.version:  # It may judge the same image otherwise.
         judged = new.scan.protocol

@@ -38,19 +38,16 @@ def deliver(study: Study, config: NodeConfig) -> bool:
     for name in FILES["dicom"]:
         with suppress(FileNotFoundError):
             objects.append(dcmread(study.results / name))
-    if scored and (
-        len(objects) < len(FILES["dicom"])
-        or (config.hold and objects[0].VerificationFlag != "VERIFIED")
-    ):
+    if scored and len(objects) < len(FILES["dicom"]):
         return False
-    if config.destination:
-        path = study.results / _SENT_NAME
-        sent = path.read_text().split() if exists(path) else []
-        for instance_uid in _send(
-            [each for each in objects if each.SOPInstanceUID not in sent], config
-        ):
-            sent.append(instance_uid)
-            write_atomically(path, "\n".join(sent).encode())
+    path = study.results / _SENT_NAME
+    sent = path.read_text().split() if exists(path) else []
+    unsent = [each for each in objects if each.SOPInstanceUID not in sent]
+    if scored and unsent and config.hold and objects[0].VerificationFlag != "VERIFIED":
+        return False
+    for instance_uid in _send(unsent, config):
+        sent.append(instance_uid)
+        write_atomically(path, "\n".join(sent).encode())
     return record is None or record.log == record.saved
 
 

@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from cacscore.grid import Grid
+from cacscore.methods.candidates import Search
 from cacscore.review.edits import from_runs, to_runs
 from cacscore.review.record import Record
+from cacscore.scan import Scan
 from cacscore.scoring.regions import volume_regions
 
 
-def moved_onto(later: Record, earlier: Record, grid: Grid) -> Record:
-    """A lesion may have grown, and then each new voxel shares the fate of the nearest old one."""
+def moved_onto(later: Record, earlier: Record, scan: Scan) -> Record:
+    """A voxel that could not be scored before shares the fate of the nearest that could."""
+    grid, convention = scan.grid, earlier.automatic.provenance.convention
     known = earlier.labels(grid, ()).values > 0
+    known[*Search(scan, convention).candidates(grid.box).voxels.T] = True
     for edit in earlier.log:
         known.flat[from_runs(edit.runs)] = True
     lesions = volume_regions(later.labels(grid, ()).values > 0)

@@ -60,7 +60,7 @@ class Session:
         self._unedited = None if record else Record.of(self._as_written(written))
         if record and not record.saved and (later := self._later_run(record, written)):
             # Unsaved edits move onto that run, which saving would otherwise undo.
-            moved_onto(Record.of(later), record, later.scan.grid).write(folder)
+            moved_onto(Record.of(later), record, later.scan).write(folder)
         self.refresh()
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 
 from cacscore.grid import Array
 from cacscore.labels import Label
-from cacscore.simulation.painting import Solid, points_on_line
+from cacscore.simulation.painting import Solid, directions, points_on_line
 from cacscore.simulation.sites import Sites
 
 _POINTS_PER_MM = 400
@@ -36,6 +36,14 @@ def stent(rng: np.random.Generator, sites: Sites) -> list[Solid]:
     diameter_mm, mean_hu = rng.uniform(2.5, 4), rng.uniform(700, 1600)
     segment_mm = line[start : start + length_mm]
     return [metal_tube(rng, segment_mm, diameter_mm=diameter_mm, mean_hu=mean_hu)]
+
+
+def clip(rng: np.random.Generator, sites: Sites) -> list[Solid]:
+    """On the wall of a ventricle, and so small that thick slices dim it to calcium."""
+    if not len(sites.wall_mm):
+        return []
+    line_mm = rng.choice(sites.wall_mm) + np.outer(np.linspace(-2, 2, 5), directions(rng, 1))
+    return [metal_tube(rng, line_mm, diameter_mm=0.9, mean_hu=rng.uniform(4000, 7000))]
 
 
 def lead(rng: np.random.Generator, sites: Sites) -> list[Solid]:

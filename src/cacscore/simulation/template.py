@@ -7,8 +7,10 @@ import numpy as np
 
 from cacscore.datasets.tracing import Tracing, read_tracing
 from cacscore.grid import Array, Grid
-from cacscore.model_files import AVERAGE_IMAGE, AVERAGE_TRACING
+from cacscore.model_files import MODELS
 from cacscore.readers.inputs import read_image_scan
+
+IMAGE_NAME, TRACING_NAME = "average-heart.nii.gz", "average-heart.json"
 
 
 @dataclass(frozen=True)
@@ -20,5 +22,5 @@ class Template:
 
 @cache
 def load_template() -> Template:
-    scan = read_image_scan(AVERAGE_IMAGE)
-    return Template(scan.hu.astype(np.float32), scan.grid, read_tracing(AVERAGE_TRACING))
+    scan = read_image_scan(MODELS / IMAGE_NAME)
+    return Template(scan.hu.astype(np.float32), scan.grid, read_tracing(MODELS / TRACING_NAME))

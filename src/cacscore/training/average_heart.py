@@ -16,9 +16,9 @@ from cacscore.datasets.cases import Case
 from cacscore.datasets.layouts import find_cases
 from cacscore.grid import Array, Grid
 from cacscore.labels import Label
-from cacscore.model_files import AVERAGE_IMAGE, AVERAGE_TRACING
 from cacscore.resampling import average_onto
 from cacscore.scan import HU_WINDOW, as_hu
+from cacscore.simulation.template import IMAGE_NAME, TRACING_NAME
 from cacscore.writers.nifti import encode_nifti
 
 _SHAPE, _SPACING_MM = (48, 144, 144), (3.0, 1.25, 1.25)
@@ -50,7 +50,7 @@ def build_average_heart(cases: Sequence[Case], folder: Path) -> None:
     # Where few scans reach, the mean would show one patient.
     average = np.where(counts >= 5, sums / np.maximum(counts, 1), HU_WINDOW[0])
     hu = np.interp(average, (HU_WINDOW[0], -150, HU_WINDOW[1]), (_LUNG_HU, -150, HU_WINDOW[1]))
-    (folder / AVERAGE_IMAGE.name).write_bytes(encode_nifti(as_hu(hu).T, grid.transposed()))
+    (folder / IMAGE_NAME).write_bytes(encode_nifti(as_hu(hu).T, grid.transposed()))
     lines = {part: np.round(points, 1).tolist() for part, points in mean.items()}
     tracing = {
         "coronaries": {vessel.name: [lines[vessel.name]] for vessel in _POINTS_PER_VESSEL},
@@ -59,7 +59,7 @@ def build_average_heart(cases: Sequence[Case], folder: Path) -> None:
         "mitral_annulus": lines["mitral"],
         "read_z_mm": np.round(grid.points_mm()[[0, -1], 0, 0, 2], 1).tolist(),
     }
-    (folder / AVERAGE_TRACING.name).write_text(json.dumps(tracing) + "\n")
+    (folder / TRACING_NAME).write_text(json.dumps(tracing) + "\n")
 
 
 def _landmarks(case: Case) -> dict[str, Array] | None:

@@ -99,6 +99,7 @@ CONDITIONS = {
     "nodes": Condition("Lymph nodes", _adding(sites.in_a_node, 3)),
     "stent": Condition("Stent", _adding(hardware.stent, 1)),
     "lead": Condition("Lead", _adding(hardware.lead, 1)),
+    "clips": Condition("Dim clips", _adding(hardware.clip, 4)),
     "catheter": Condition("Faint catheter", _adding(hardware.catheter, 1)),
     "tiny": Condition("Lesions of 1 to 3 mm2", _tiny_lesions, simulated=True),
     "ostial": Condition(

@@ -10,7 +10,6 @@ from cacscore.grid import Array, Box, Grid
 from cacscore.inference import load_network, log_odds_of, probability
 from cacscore.labels import EXTRACORONARY_LABELS, VESSELS, Doubt, Label, Labels, as_point
 from cacscore.methods.candidates import Search
-from cacscore.methods.network.branches import with_side_branches
 from cacscore.methods.network.first_look import OTHER_CALCIUM_CLASSES, VESSEL_CLASSES, first_look
 from cacscore.methods.network.fused import with_coronary_parts_apart
 from cacscore.methods.network.plates import log_odds_by_place
@@ -31,19 +30,10 @@ class NetworkMethod:
         self.model_sha256 = self._network.sha256
 
     def label(self, search: Search, heart: Heart | None) -> Labels:
-        grid = search.scan.grid
-        box = heart.box(grid, with_aorta=True) if heart else _middle(grid)
-        candidates = search.candidates(box)
-        by_pixel = first_look(self._network, search, box, candidates.voxels)
-        labels = self._judged(search, heart, candidates, by_pixel)
-        if heart and heart.convincing:
-            return with_side_branches(labels, search, heart, candidates)
-        return labels
-
-    def _judged(
-        self, search: Search, heart: Heart | None, regions: Regions, by_pixel: Array
-    ) -> Labels:
         network, grid = self._network, search.scan.grid
+        box = heart.box(grid, with_aorta=True) if heart else _middle(grid)
+        regions = search.candidates(box)
+        by_pixel = first_look(network, search, box, regions.voxels)
         # Nearly all candidates are bone, which needs no more work.
         wanted = regions.sum(by_pixel[:, 0] < 1 - LOOK_ABOVE) > 0
         wanted |= dense_in_heart(search, heart, regions)

@@ -15,18 +15,13 @@ _DENSE_HU, _DENSE_TIMES_NOISE, _MOST_MM2 = 250, 7, 150
 _SIZEABLE_MM3, _LARGEST_SPOT_MM3 = 12, 400
 
 
-def least_dense_hu(search: Search) -> float:
-    """What neither noise nor the rim of a sharp kernel reaches."""
-    above_noise_hu = max(_DENSE_HU, SOFT_TISSUE_HU + _DENSE_TIMES_NOISE * search.noise_hu)
-    return above_noise_hu + max(search.overshoot_hu, 0)
-
-
 def dense_in_heart(search: Search, heart: Heart | None, regions: Regions) -> Array:
-    """The regions that are surely calcium, wherever the U-Net would put them."""
+    """The regions that are surely calcium. The U-Net misses that of side branches."""
     if not (heart and heart.convincing):
         return np.zeros(regions.count, bool)
     grid, hu = search.scan.grid, search.standardised(regions.read(search.scan.hu))
-    dense = regions.sum(hu >= least_dense_hu(search)) > 0
+    least_hu = max(_DENSE_HU, SOFT_TISSUE_HU + _DENSE_TIMES_NOISE * search.noise_hu)
+    dense = regions.sum(hu >= least_hu + max(search.overshoot_hu, 0)) > 0
     dense &= regions.sizes * grid.pixel_area_mm2 < _MOST_MM2
     own = regions.select(dense)
     dense[dense] = own.mean(heart.contains(heart.mask, own.voxels, grid)) == 1
