@@ -565,3 +565,9 @@ def test_the_tables_follow_a_score_into_a_scans_folder(tmp_path, cohort, unbroke
     assert rows_of(out)[0]["agatston"] == ""
     (dicom,) = (row for row in rows_of(out) if "dicom" in row["scan"])
     assert cacscore.score(cohort / "site", out / dicom["folder"]).total.agatston
+
+
+def test_a_folder_of_the_users_own_below_a_batch_takes_any_scan(tmp_path, cohort, unbroken):
+    own = shutil.copytree(unbroken, tmp_path / "out") / "checks" / "latest"
+    first, second = (cacscore.score(cohort / name, own) for name in ("0.nii", "1.nii"))
+    assert cacscore.read_result(own) == second != first

@@ -18,6 +18,7 @@ from cacscore.writers.atomic import write_atomically, writing_to
 
 SCANS_FOLDER = "scans"
 INDEX_NAME = ".batch.json"
+_HASH_ENDING = re.compile(r"-[0-9a-f]{12}$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,8 @@ def read_index(out: Path) -> Index | None:
 
 def batches_above(folder: Path) -> dict[Path, Index]:
     """A scan's folder may be named through a link, and `scans` may be one."""
-    outs = {each.parent.parent.resolve() for each in (folder.absolute(), folder.resolve())}
+    names = (folder.absolute(), folder.resolve())
+    outs = {each.parent.parent.resolve() for each in names if _HASH_ENDING.search(each.name)}
     return {out: index for out in outs if (index := read_index(out))}
 
 

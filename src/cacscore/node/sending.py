@@ -1,7 +1,7 @@
 """Sends a study's DICOM results to the destination, until it has taken each one."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pydicom import Dataset, dcmread, uid
@@ -51,7 +51,7 @@ def deliver(study: Study, config: NodeConfig) -> bool:
     return record is None or record.log == record.saved
 
 
-def _send(objects: list[Dataset], config: NodeConfig) -> Iterator[str]:
+def _send(objects: Sequence[Dataset], config: NodeConfig) -> Iterator[str]:
     """The UID of each object that was taken. One that is turned down does not stop the others."""
     peer = config.destination
     if not objects or not peer:
