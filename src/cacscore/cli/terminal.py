@@ -52,7 +52,7 @@ def print_result(result: Result, out: Path) -> None:
         table.add_row(row.name, *row.cells, end_section=row is vessels[-1])
     table.add_row(total.name, *total.cells, style="bold", end_section=True)
     if others := wording.other_rows(result):
-        table.add_row("Not in the total:", style="dim")
+        table.add_row(f"{wording.NOT_IN_TOTAL}:", style="dim")
     for row in others:
         table.add_row(row.name, *row.cells)
     terminal.print(table, "")

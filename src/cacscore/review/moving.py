@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from cacscore.methods.candidates import Search
 from cacscore.review.edits import from_runs, to_runs
@@ -14,6 +13,8 @@ from cacscore.scoring.regions import volume_regions
 
 def moved_onto(later: Record, earlier: Record, scan: Scan) -> Record:
     """A voxel that could not be scored before shares the fate of the nearest that could."""
+    from scipy.spatial import KDTree  # Slow to import, and few reviews get here.
+
     grid, convention = scan.grid, earlier.automatic.provenance.convention
     known = earlier.labels(grid, ()).values > 0
     known[*Search(scan, convention).candidates(grid.box).voxels.T] = True

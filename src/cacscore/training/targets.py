@@ -14,7 +14,12 @@ from cacscore.presence import exists, is_folder
 _NETWORK_KINDS = {"network": "calcium", "second-look": "calcium", "locator": "locator"}
 # An entry of ONNX metadata is its key, a tag, a length and its value.
 _ONNX_KIND = re.compile(FORMAT_KEY.encode() + rb"\x12.(\w+)/", re.DOTALL)
-_CALCIUM_OUTPUTS = 17
+STEM_WEIGHT = "encoder.0.0.0.weight"
+_CALCIUM_OUTPUTS = 17  # Importing the network to ask it would load torch.
+
+
+def weights_beside(model: Path) -> Path:
+    return model.with_suffix(".safetensors")
 
 
 def partial_weights(model: Path) -> Path:
@@ -27,7 +32,7 @@ def check_targets(method: str, out: Path) -> None:
     if is_folder(out) or (network and out.suffix.lower() not in ("", ".onnx")):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     kind = network or method
-    targets = [out, out.with_suffix(".safetensors"), partial_weights(out)] if network else [out]
+    targets = [out, weights_beside(out), partial_weights(out)] if network else [out]
     for path in filter(exists, targets):
         if _kind_of(path) != kind:
             raise UsageError(f"Training would replace {path}, which is no {kind} model. Change -o")
@@ -40,7 +45,7 @@ def _kind_of(path: Path) -> str | None:
             return found[1].decode()
         arrays = safetensors.numpy.load(content)
         own = {name.removeprefix("first."): array for name, array in arrays.items()}
-        if "encoder.0.0.0.weight" in own:
+        if STEM_WEIGHT in own:
             return "calcium" if len(own["head.bias"]) == _CALCIUM_OUTPUTS else "locator"
         return kind_of_classical(arrays)
     return None

@@ -25,7 +25,7 @@ from cacscore.training.networks.scoring_form import measure_steps, scoring_form
 from cacscore.training.networks.second_look import SecondLook, train_second_look
 from cacscore.training.networks.unet import Locator
 from cacscore.training.networks.weights import blend_in, load_looks, save_looks
-from cacscore.training.targets import partial_weights
+from cacscore.training.targets import partial_weights, weights_beside
 
 logger = logging.getLogger(__name__)
 _CALIBRATION_CROPS = 24
@@ -85,7 +85,7 @@ def train_heart_locator(cases: Sequence[Case], out: Path, *, steps: int | None, 
     torch.manual_seed(seed)
     network = Locator()
     train_locator(network, cases, steps=steps or 4500, seed=seed)
-    save_weights(network, out.with_suffix(".safetensors"))
+    save_weights(network, weights_beside(out))
     export_locator(network, out)
 
 

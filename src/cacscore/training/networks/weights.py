@@ -15,18 +15,18 @@ from cacscore.training.networks.calcium_network import (
 )
 from cacscore.training.networks.fitting import save_weights
 from cacscore.training.networks.second_look import SecondLook
+from cacscore.training.targets import STEM_WEIGHT, weights_beside
 
 _SHIPPED = MODELS / "calcium.safetensors"
-_STEM = "encoder.0.0.0.weight"
 
 
 def save_looks(first: CalciumNetwork, second: SecondLook, model: Path) -> None:
-    save_weights(_together(first, second), model.with_suffix(".safetensors"))
+    save_weights(_together(first, second), weights_beside(model))
 
 
 def load_looks(model: Path | None) -> tuple[CalciumNetwork, SecondLook]:
     """By default the shipped ones. A U-Net alone gets an untrained second look."""
-    path = (model or _SHIPPED).with_suffix(".safetensors")
+    path = weights_beside(model or _SHIPPED)
     first, second = CalciumNetwork(), SecondLook()
     with refusing_damage(str(path)):
         weights = safetensors.torch.load_file(path)
@@ -34,8 +34,10 @@ def load_looks(model: Path | None) -> tuple[CalciumNetwork, SecondLook]:
             _together(first, second).load_state_dict(weights)
         else:
             # Format 1 lacks the last feature, and was exported with its odds as they were.
-            if weights[_STEM].shape[1] == 3:
-                weights[_STEM] = functional.pad(weights[_STEM], (0, 0, 0, 0, 0, 0, 0, 1))
+            if weights[STEM_WEIGHT].shape[1] == 3:
+                weights[STEM_WEIGHT] = functional.pad(
+                    weights[STEM_WEIGHT], (0, 0, 0, 0, 0, 0, 0, 1)
+                )
                 weights["head.bias"][ZONES] += CALCIUM_LOG_ODDS
             first.load_state_dict(weights)
     return first.eval(), second.eval()

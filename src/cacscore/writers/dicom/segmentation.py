@@ -19,7 +19,7 @@ from cacscore.writers.dicom.source_frames import refer_to_sources, source_frames
 
 
 def make_segmentation(scored: Scored, source: DicomSource, description: str) -> Dataset:
-    """It has a segment for each label that occurs. A zero score has one, which is empty."""
+    """It has a segment for each label that is measured. A zero score has one, which is empty."""
     values = _as_measured(scored)
     box = bounding_box(values)
     present = [Label(value) for value in np.unique(values[box]) if value] or [Label.CORONARY]
