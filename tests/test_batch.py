@@ -17,8 +17,9 @@ import pytest
 
 import cacscore
 from cacscore.cohort.discovery import discover, with_own_files
+from cacscore.cohort.entries import batches_above
 from cacscore.cohort.manifest import read_manifest
-from cacscore.cohort.tables import refreshing_tables_above
+from cacscore.cohort.tables import refreshing_tables
 from cacscore.datasets.reviewed import find_reviewed_cases
 from cacscore.job import Job
 from cacscore.labels import Label
@@ -531,7 +532,7 @@ def test_a_review_through_a_link_reaches_the_tables(tmp_path, heart_file):
     (tmp_path / "list.csv").write_text(f"path\n{heart_file}")
     table = cacscore.batch(tmp_path / "list.csv", tmp_path / "out", workers=1)
     (link := tmp_path / "next").symlink_to(tmp_path / "out" / table.folder[0])
-    with refreshing_tables_above(link):
+    with refreshing_tables(batches_above(link)):
         Session(link).save("Tester")
     assert "reviewed" in rows_of(tmp_path / "out")[0].values()
 

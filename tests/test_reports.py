@@ -10,8 +10,8 @@ import highdicom
 import nibabel
 import numpy as np
 import pytest
+from PIL import ImageDraw
 from pydicom import Dataset, dcmread, uid
-from pypdf import PdfReader
 
 import cacscore
 from cacscore.readers.dicom.header import Header
@@ -21,6 +21,7 @@ from cacscore.simulation.calcium import random_calcium
 from tests.support.data import save_array
 from tests.support.dicom import STUDY_UID, as_enhanced, save, slices_of
 from tests.support.hearts import in_thin_slices, make_heart, template
+from tests.support.pdf import pdf_pages, pdf_text
 from tests.support.programs import program
 from tests.test_released_formats import FOLDER as RELEASED
 
@@ -64,10 +65,6 @@ def case(request, tmp_path_factory, heart_scan):
     return scored(folder, slices_of(make_heart(calcium=request.param == "small")[0], **HEADER))
 
 
-def pdf_text(folder):
-    return " ".join(page.extract_text() for page in PdfReader(folder / "report.pdf").pages)
-
-
 def test_reports_show_the_score_and_every_lesion_and_need_no_network(case):
     folder, result = case
     page = (folder / "report.html").read_text()
@@ -78,14 +75,14 @@ def test_reports_show_the_score_and_every_lesion_and_need_no_network(case):
     assert page.count('alt="Lesion ') == len(result.lesions)
     assert ("percentile curves" in page) == bool(result.risk.hoff_band)
     assert not re.search(r'(src|href)="(?!data:)|url\(|<script', page)
-    assert len(PdfReader(folder / "report.pdf").pages) == (2 if result.lesions else 1)
+    assert len(pdf_pages(folder)) == (2 if result.lesions else 1)
 
 
 def test_reports_identify_the_study_but_not_the_person(tmp_path, heart_scan):
     folder, _ = scored(tmp_path, slices_of(heart_scan[0], **HEADER))
     page, text = (folder / "report.html").read_text(), pdf_text(folder)
     assert "&lt;b&gt;&amp;7" in page
-    assert "<b>&7" in text
+    assert ["<b>&7" in each for each in pdf_pages(folder)] == [True, True]
     for each in (page, text, (folder / "result.json").read_text()):
         assert "A123" in each
         assert "2020-01-31" in each
@@ -365,6 +362,17 @@ def test_wide_letters_stay_within_the_summary_picture():
     from cacscore.report.capture import notice_picture
 
     assert not np.asarray(notice_picture("Title", ["WM" * 32]))[:, -30:].any()
+
+
+def test_the_summary_picture_sets_other_calcium_apart(tmp_path, philips, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda *given, **_: drawn.append(given[2]))
+    cacscore.score(philips, tmp_path, outputs="dicom")
+    assert (
+        drawn.index("Total coronary")
+        < drawn.index("Not in the total")
+        < drawn.index("Aortic valve")
+    )
 
 
 def test_the_summary_picture_draws_accented_letters():

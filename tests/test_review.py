@@ -3,6 +3,7 @@
 import http.client
 import json
 import shutil
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import nibabel
@@ -364,6 +365,19 @@ def test_an_unsaved_edit_covers_a_lesion_that_grew_in_a_later_run(tmp_path, hear
     assert later.vessels["LAD"].volume_mm3 > session.record.automatic.vessels["LAD"].volume_mm3
     vessels = Session(tmp_path).scored.result.vessels
     assert (vessels["LAD"].volume_mm3, vessels["RCA"]) == (0, later.vessels["RCA"])
+
+
+def test_a_lesion_added_by_hand_grows_with_a_lower_threshold(tmp_path, heart_scan):
+    hu, box = heart_scan[0].hu.copy(), np.s_[5, 20:26, 40:46]
+    hu[5, 18:28, 38:48], hu[box], hu[5, 22:24, 42:44] = 0, 110, 250
+    path = save_scan(replace(heart_scan[0], hu=hu), tmp_path / "scan.nii")
+    cacscore.score(path, tmp_path)
+    session = Session(tmp_path)
+    session.edit(selected_voxels(session.scored, Selection(slice=5, point=(22, 42))), 1, None, "A")
+    assert (session.scored.labels.values == Label.LM).sum() == 4
+    cacscore.score(path, tmp_path, threshold_hu=100)
+    values = Session(tmp_path).scored.labels.values
+    assert (values == Label.LM).sum() == (values[box] == Label.LM).sum() == 36
 
 
 def test_an_unsaved_edit_does_not_spread_over_calcium_that_was_left_alone(tmp_path, heart_file):

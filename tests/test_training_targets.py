@@ -41,6 +41,13 @@ def test_only_a_model_of_the_same_kind_is_replaced(tmp_path, method, name):
         check_targets(method, out)
 
 
+def test_unfinished_weights_stand_only_in_the_way_of_the_training_that_writes_them(tmp_path):
+    (tmp_path / "model.partial.safetensors").write_text("theirs")
+    check_targets("locator", tmp_path / "model.onnx")
+    with pytest.raises(UsageError, match="would replace"):
+        check_targets("network", tmp_path / "model.onnx")
+
+
 def test_names_that_would_share_their_weights_are_refused(tmp_path):
     with pytest.raises(UsageError, match=r"NAME\.onnx"):
         check_targets("network", tmp_path / "rate0.001")

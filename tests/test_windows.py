@@ -10,7 +10,8 @@ import pytest
 
 import cacscore
 from cacscore.cli.app import main
-from cacscore.cohort.tables import refreshing_tables_above
+from cacscore.cohort.entries import batches_above
+from cacscore.cohort.tables import refreshing_tables
 from cacscore.readers.folders import walk
 from tests.support.data import refused, small_scan
 from tests.support.dicom import save, slices_of
@@ -47,7 +48,7 @@ def test_an_open_table_stops_a_save_and_a_run_before_they_begin(tmp_path, heart_
     hold_open(monkeypatch, tmp_path / "lesions.csv")
     with (
         pytest.raises(cacscore.UsageError, match=r"lesions\.csv"),
-        refreshing_tables_above(tmp_path / table.folder[0]),
+        refreshing_tables(batches_above(tmp_path / table.folder[0])),
     ):
         pytest.fail("The save began")
     with pytest.raises(cacscore.UsageError, match=r"lesions\.csv"):

@@ -78,12 +78,12 @@ def score(
         parse_scheme(mask_labels)
     if out is None:
         return run(job).result
-    if not batches_above(Path(out)):
+    if not (batches := batches_above(Path(out))):
         return run_into(job, Path(out))
-    from cacscore.cohort.tables import refreshing_tables_above
+    from cacscore.cohort.tables import refreshing_tables
 
     _check_is_the_folders_scan(job.path, Path(out))
-    with refreshing_tables_above(Path(out)):
+    with refreshing_tables(batches):
         return run_into(job, Path(out))
 
 

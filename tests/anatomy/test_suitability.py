@@ -13,7 +13,7 @@ from cacscore.grid import Grid
 from cacscore.morphology import erode
 from cacscore.protocol import judge_protocol
 from cacscore.scan import as_hu
-from tests.support.data import as_scan, refused
+from tests.support.data import as_scan, read, refused
 from tests.support.hearts import cropped
 
 
@@ -101,6 +101,35 @@ def test_contrast(case, added_hu):
 def test_values_that_are_not_hu(case, convert):
     with refused("not-hu"):
         check(case[0], convert(case[0].hu))
+
+
+@pytest.fixture(scope="module")
+def unclipped(philips):
+    return read(philips)
+
+
+@pytest.mark.parametrize(
+    ("slope", "named"), [(0.5, "too small"), (0.7, "too small"), (1.5, "too large")]
+)
+def test_a_wrong_slope_that_leaves_the_blood_plausible(unclipped, slope, named):
+    with refused("not-hu", named):
+        check(unclipped, unclipped.hu * slope)
+
+
+@pytest.mark.parametrize("floor_hu", [-700, -400, -200])
+def test_a_window_with_padding_round_it_is_no_wrong_slope(unclipped, floor_hu):
+    padding = (unclipped.hu < -1020).all(axis=0)
+    assert check(unclipped, np.where(padding, -1024, unclipped.hu.clip(floor_hu))).heart
+
+
+def test_lungs_that_were_masked_out_are_no_wrong_slope(unclipped):
+    darker_fat = np.where(unclipped.hu < 0, unclipped.hu * 1.3, unclipped.hu)
+    assert check(unclipped, np.where(unclipped.hu < -300, -1024, darker_fat)).heart
+
+
+def test_noise_on_a_window_is_no_wrong_slope(case):
+    hu = case[0].hu.clip(-400)
+    assert check(case[0], hu + np.random.default_rng(0).normal(0, 20, hu.shape)).heart
 
 
 def test_a_gap_matters_only_within_the_heart(case):

@@ -21,6 +21,7 @@ from cacscore.scoring.regions import Regions
 from cacscore.simulation.calcium import plaque
 from tests.support.data import axial_grid, save_scan
 from tests.support.hearts import make_heart, template
+from tests.support.pdf import pdf_text
 
 
 @given(seed=st.integers(0, 999), on_slices=st.booleans(), count=st.integers(0, 40))
@@ -82,16 +83,16 @@ def test_which_lesions_are_marked(monkeypatch, heart_scan, heart_file, rca, doub
 
 @pytest.mark.usefixtures("unsure_of_the_rca")
 def test_a_zero_with_near_misses_does_not_look_normal(tmp_path, heart_file, heart_result):
-    result = cacscore.score(heart_file, tmp_path)
+    result = cacscore.score(heart_file, tmp_path, outputs="mask,report,pdf")
     possible, rca = result.review.possible_lesions, heart_result.vessels["RCA"]
     assert result.total.agatston == 0
     assert [(each.location, each.confidence) for each in possible] == [
         ("RCA", 0.4)
     ] * rca.lesion_count
     assert sum(each.volume_mm3 for each in possible) == pytest.approx(rca.volume_mm3, rel=0.05)
-    report = (tmp_path / "report.html").read_text()
-    assert "Possible lesions, not counted" in report
-    assert all(f"z = {each.point_mm[2]:.1f} mm" in report for each in possible)
+    for report in ((tmp_path / "report.html").read_text(), pdf_text(tmp_path)):
+        assert "Possible lesions, not counted" in report
+        assert all(f"z = {each.point_mm[2]:.1f} mm" in report for each in possible)
     again = cacscore.score(heart_file, mask=tmp_path / "calcium.nii.gz")
     assert again.review.possible_lesions == possible
 

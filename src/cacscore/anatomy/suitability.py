@@ -12,7 +12,7 @@ from cacscore.anatomy.edges import measure_overshoot_hu
 from cacscore.anatomy.heart import Heart
 from cacscore.anatomy.locator import locate_heart
 from cacscore.anatomy.orientation import check_orientation
-from cacscore.anatomy.units import check_units
+from cacscore.anatomy.units import check_scale, check_units
 from cacscore.errors import Cause, RefusedError
 from cacscore.scan import Acquisition, Scan
 
@@ -71,6 +71,7 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
     heart = found if found and found.convincing else None
     gate.check(coverage.check_slices(scan, heart))
     if heart and blood:
+        gate.check(check_scale(scan, heart))
         gate.check(_check_blood(blood, scan.acquisition))
         gate.check(check_spikes(scan, heart))
         gate.check(check_repeats(scan, heart))

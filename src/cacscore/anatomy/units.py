@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cacscore.anatomy.heart import Heart
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
 from cacscore.scan import AIR_HU, Scan
@@ -10,6 +11,8 @@ _REMEDY = "Convert it again from the DICOM files, with their rescale slope and i
 _FAT_BELOW_HU = -30
 _MAX_SLICE_JUMP_HU = 40
 _MIN_CEILING_HU = 200
+# The training scans have air below -860 HU, and round the heart fat of -67 to -96.
+_AIR_BELOW_HU, _STRONG_FAT_HU = -800, -90
 
 
 def check_units(scan: Scan) -> RefusedError | None:
@@ -41,6 +44,43 @@ def check_units(scan: Scan) -> RefusedError | None:
             finding = f"All values jump by about {np.median(own):.0f} HU from one slice to the next"
             return RefusedError(Cause.NOT_HU, finding, _REMEDY)
     return None
+
+
+def check_scale(scan: Scan, heart: Heart) -> RefusedError | None:
+    """A wrong slope leaves the blood near zero, so lung and fat must both show it.
+
+    Alone, either may be the work of disease, tube voltage or a display window.
+    """
+    whole, near = _sample(scan.hu), _sample(scan.hu[heart.box(scan.grid)])
+    floor = whole.min()
+    near = near[:, (near > floor).any(axis=0)].ravel()  # Padding is the same in every slice.
+    if _is_stretched(near):
+        finding = "Most of the lung is darker than air, so the scale is too large"
+    elif _is_squeezed(near, whole[(whole > floor) & (whole < _FAT_BELOW_HU)]):
+        finding = f"Not even air is below {_AIR_BELOW_HU}, so the scale is too small"
+    else:
+        return None
+    return RefusedError(Cause.NOT_HU, f"{finding} for Hounsfield units", _REMEDY)
+
+
+def _is_stretched(near: Array) -> bool:
+    # However noisy it is, true lung has less than half its pixels below air. Masked lung has all.
+    sunken, lung = np.count_nonzero(near == AIR_HU), np.count_nonzero(near < AIR_HU / 2)
+    if not 0.55 * lung < sunken < 0.97 * lung:
+        return False
+    fat = near[(near > AIR_HU / 4) & (near < -20)]
+    return bool(fat.size and np.median(fat) < _STRONG_FAT_HU)
+
+
+def _is_squeezed(near: Array, dark: Array) -> bool:
+    if np.count_nonzero(dark < _AIR_BELOW_HU) >= dark.size / 1000:
+        return False
+    if not (lung := near[near < np.percentile(dark, 1) / 2]).size:
+        return False
+    darker_hu, lung_hu = np.percentile(lung, (10, 50))
+    # On any scale fat lies at about a tenth of lung. A window raises lung alone, and flattens it.
+    at_a_tenth, _, at_a_quarter = np.histogram(near / lung_hu, (0.05, 0.15, 0.18, 0.28))[0]
+    return bool(darker_hu < lung_hu and at_a_tenth > 2.5 * at_a_quarter)
 
 
 def clipped_at_hu(scan: Scan) -> int | None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cacscore.cohort.entries import SCANS_FOLDER, Index, batches_above
+from cacscore.cohort.entries import SCANS_FOLDER, Index
 from cacscore.cohort.rows import (
     LESION_COLUMNS,
     SCORE_COLUMNS,
@@ -85,14 +85,13 @@ def write_tables(out: Path, index: Index) -> list[Row]:
 
 
 @contextmanager
-def refreshing_tables_above(folder: Path) -> Iterator[None]:
+def refreshing_tables(batches: dict[Path, Index]) -> Iterator[None]:
     """Round a save or a run, which does not begin unless a finished batch's tables can follow."""
-    indices = batches_above(folder)
-    check_replaceable(out / name for out in indices for name in TABLE_NAMES)
+    check_replaceable(out / name for out in batches for name in TABLE_NAMES)
     try:
         yield
     finally:  # A refusal takes the result away.
-        for out, index in indices.items():
+        for out, index in batches.items():
             if exists(out / "scores.csv"):
                 write_tables(out, index)
 

@@ -15,12 +15,19 @@ def moved_onto(later: Record, earlier: Record, scan: Scan) -> Record:
     """A voxel that could not be scored before shares the fate of the nearest that could."""
     from scipy.spatial import KDTree  # Slow to import, and few reviews get here.
 
-    grid, convention = scan.grid, earlier.automatic.provenance.convention
-    known = earlier.labels(grid, ()).values > 0
-    known[*Search(scan, convention).candidates(grid.box).voxels.T] = True
+    grid = scan.grid
+    then, now = (
+        Search(scan, record.automatic.provenance.convention).candidates(grid.box)
+        for record in (earlier, later)
+    )
+    edited = np.zeros(grid.shape, bool)
     for edit in earlier.log:
-        known.flat[from_runs(edit.runs)] = True
-    lesions = volume_regions(later.labels(grid, ()).values > 0)
+        edited.flat[from_runs(edit.runs)] = True
+    known = edited | (earlier.labels(grid, ()).values > 0)
+    known[*then.voxels.T] = True
+    wanted = later.labels(grid, ()).values > 0
+    wanted[*now.select(now.sum(now.read(edited)) > 0).voxels.T] = True  # What was added by hand.
+    lesions = volume_regions(wanted)
     flat, points_mm = grid.flat_indices(lesions.voxels), lesions.voxels * grid.spacing_mm
     leaders, is_old = flat.copy(), lesions.read(known)
     for rows in lesions.members():

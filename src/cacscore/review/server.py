@@ -20,7 +20,8 @@ from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cacscore.cohort.tables import refreshing_tables_above
+from cacscore.cohort.entries import batches_above
+from cacscore.cohort.tables import refreshing_tables
 from cacscore.errors import Cause, RefusedError, UsageError
 from cacscore.labels import HardwareKind
 from cacscore.review.listing import line_of
@@ -107,7 +108,7 @@ class Reviews:
         if action == "undo":
             session.undo(command.reviewer)
         elif action == "save":
-            with refreshing_tables_above(session.folder):
+            with refreshing_tables(batches_above(session.folder)):
                 session.save(command.reviewer)
         elif action in ("select", "edit") and command.selection:
             voxels = selected_voxels(session.scored, command.selection)

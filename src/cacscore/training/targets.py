@@ -32,7 +32,9 @@ def check_targets(method: str, out: Path) -> None:
     if is_folder(out) or (network and out.suffix.lower() not in ("", ".onnx")):
         raise UsageError("-o takes a file: NAME.onnx for a network, and else NAME.safetensors")
     kind = network or method
-    targets = [out, weights_beside(out), partial_weights(out)] if network else [out]
+    targets = [out, weights_beside(out)] if network else [out]
+    if method == "network":
+        targets.append(partial_weights(out))
     for path in filter(exists, targets):
         if _kind_of(path) != kind:
             raise UsageError(f"Training would replace {path}, which is no {kind} model. Change -o")

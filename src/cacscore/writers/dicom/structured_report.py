@@ -18,6 +18,7 @@ from cacscore.readers.damage import refusing_damage
 from cacscore.result import Result
 from cacscore.scoring.measure import Score
 from cacscore.writers.dicom.common import MANUFACTURER, SITES, new_instance
+from cacscore.writers.dicom.study import study_of
 
 _CORONARY_SCORE = Code("450360000", "SCT", "Coronary artery calcium score")
 _AGATSTON_METHOD = Code("112055", "DCM", "Agatston Scoring Method")
@@ -156,7 +157,4 @@ def _previous_report(path: Path, source: Dataset) -> Dataset | None:
         return None
     with refusing_damage(str(path)):
         previous = dcmread(path)
-        # An anonymiser may give everyone one study UID.
-        keywords = ("StudyInstanceUID", "PatientID")
-        same = all((previous.get(each) or "") == (source.get(each) or "") for each in keywords)
-        return previous if same else None
+        return previous if study_of(previous) == study_of(source) else None
