@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cacscore.result import Result
     from cacscore.writers.result_json import read_result
 
-__version__ = "0.10.0"
+__version__ = "0.11.0"
 __all__ = [
     "Cause",
     "RefusedError",
