@@ -1,6 +1,7 @@
 """Each statistic against a library or a worked example, and the command as a whole."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -15,6 +16,7 @@ from cacscore.cli.app import app
 from cacscore.evaluation import statistics
 from cacscore.evaluation.comparison import Overlap, overlap
 from cacscore.evaluation.figures import _left_dominance
+from cacscore.model_files import MODELS
 from cacscore.writers.outputs import MASK_NAME
 from tests.support.data import as_scan, cli, refused, save_array, save_scan
 
@@ -163,6 +165,15 @@ def evaluated(folder, *options):
     done = cli("evaluate", folder / "data", "-o", folder / "out", *options)
     assert done.returncode == 0, done.stderr
     return json.loads((folder / "out" / "evaluation.json").read_text())["overall"]
+
+
+def test_an_evaluation_names_its_model(tmp_path, labelled):
+    labelled("a/ct.nii.gz", "a/calcium.nii.gz", (1, 2, 3, 4))
+    model = MODELS / "kurkure.safetensors"
+    evaluated(tmp_path, "--method", "kurkure", "--model", model)
+    for name in ("evaluation.json", "evaluation.html"):
+        assert sha256(model.read_bytes()).hexdigest()[:12] in (tmp_path / "out" / name).read_text()
+    assert cli("evaluate", tmp_path / "data", "--masks", tmp_path, "--model", model).returncode == 2
 
 
 def test_stated_labels_hold_in_our_layout_too(tmp_path, labelled):

@@ -7,15 +7,20 @@ import subprocess
 import time
 import urllib.request
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from pydicom import dcmread
+from pynetdicom import AE
+from pynetdicom.sop_class import Verification
 
 from cacscore import read_result
 from cacscore.isolation import Scorer
 from cacscore.job import Job
+from cacscore.node.config import Peer, Tls
 from cacscore.node.scoring import bring_up_to_date
-from cacscore.node.spool import Spool
+from cacscore.node.sending import NotDeliveredError, _send
+from cacscore.node.spool import Spool, SpoolFullError
 from cacscore.review.session import Session
 from cacscore.writers.outputs import SR_NAME
 from tests.support.data import cli, small_scan
@@ -226,20 +231,65 @@ def test_callers_the_spool_limit_and_uids_that_look_like_paths(tmp_path):
     assert not list(tmp_path.rglob("*escape*"))
 
 
+def test_a_score_says_that_images_found_no_room_until_they_come_again(tmp_path, heart_scan):
+    files = sorted(save(slices_of(heart_scan[0]), tmp_path / "sent").iterdir())
+    spool, scorer = Spool(tmp_path, sum(each.stat().st_size for each in files)), Scorer(2)
+    for path in files:
+        spool.store("study", path.name, path.read_bytes())
+    with pytest.raises(SpoolFullError):
+        spool.store("study", "another", b"image")
+    (study,) = spool.studies()
+    bring_up_to_date(study, Job(path=tmp_path, outputs=("json", "dicom")), scorer, 120)
+    scorer.close()
+    assert "no room for some images" in words(dcmread(study.results / SR_NAME))
+    Spool(tmp_path, 1e9).store("study", "another", b"image")
+    assert not study.has_turned_down()
+
+
+def test_a_node_that_is_stopped_ends_open_associations(tmp_path):
+    caller = AE()
+    caller.add_requested_context(Verification)
+    with node(tmp_path) as (process, port):
+        association = caller.associate("127.0.0.1", int(port))
+        assert association.is_established
+        process.terminate()
+        wait_for(lambda: association.is_aborted, seconds=30)  # Left idle, it would last 60.
+        assert process.wait(30) == 0
+
+
 def test_any_address_but_loopback_needs_callers(tmp_path):
     done = cli("node", "-o", tmp_path, "--bind", "0.0.0.0")
     assert done.returncode == 2
     assert "--caller" in done.stderr
 
 
-def test_tls_in_both_directions(tmp_path):
-    key, certificate, archive_port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+def self_signed(folder, name):
+    key, certificate = folder / "key.pem", folder / "cert.pem"
+    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName={name}"
     subprocess.run(
         [program("openssl"), *request.split(), "-keyout", key, "-out", certificate],
         capture_output=True,
         check=True,
     )
+    return key, certificate
+
+
+def test_the_log_says_why_a_destination_fails_tls(tmp_path, caplog):
+    (key, certificate), port = self_signed(tmp_path, "DNS:archive.invalid"), free_port()
+    tls = Tls(certificate=certificate, key=key, authority=certificate)
+    config = SimpleNamespace(title="A", destination=Peer("B", "127.0.0.1", port), tls=tls)
+
+    def is_explained():
+        with pytest.raises(NotDeliveredError):
+            list(_send(slices_of(small_scan())[:1], config))
+        return [each for each in caplog.messages if each.startswith("No TLS")]
+
+    with running(program("storescp"), "+tls", key, certificate, "+cf", certificate, port):
+        assert "IP address mismatch" in wait_for(is_explained)[0]
+
+
+def test_tls_in_both_directions(tmp_path):
+    (key, certificate), archive_port = self_signed(tmp_path, "IP:127.0.0.1"), free_port()
     secure = ("+tls", key, certificate, "+cf", certificate)
     (received := tmp_path / "received").mkdir()
     with (

@@ -164,6 +164,7 @@ def test_the_image_overrules_a_header_that_hides_contrast(tmp_path, heart_scan, 
     result = score_dicom(heart_scan[0], tmp_path, SeriesNumber=3, ConvolutionKernel="B70f")
     assert result.scan.series.name == "3"
     assert "contrast in the blood" in result.scan.series.passed_over["2"]
+    assert "Series 2 came first by its header" in result.warnings[0]
     assert result.total.agatston == pytest.approx(heart_result.total.agatston, rel=1e-4)
 
 

@@ -266,6 +266,13 @@ def test_compare_warns_of_another_model_and_of_possible_lesions(heart_result):
     assert "follow-up leaves out possible lesions" in warnings
 
 
+def test_compare_says_when_it_is_given_one_scan_twice(heart_result):
+    other = replace(heart_result, provenance=replace(heart_result.provenance, input_hash="0"))
+    for followup in (heart_result, other):
+        warnings = " ".join(cacscore.compare(heart_result, followup, years=2).warnings)
+        assert ("the same scan" in warnings) == (followup is heart_result)
+
+
 def test_compare_looks_beyond_a_dummy_id(heart_result):
     def visit(date, age, sex="male"):
         scan = replace(heart_result.scan, patient_id="ANON", date=date)

@@ -61,6 +61,7 @@ def test_marked_shares_count_possible_lesions_and_silent_misses():
             trial("tiny", Verdict(counted=True, marked=False, true=False)),
         ],
         "network",
+        "hash",
         seed=0,
     )
     real, simulated = figures.marking["real"], figures.marking["simulated"]
@@ -79,7 +80,7 @@ def test_a_refusal_misses_its_lesions_and_is_no_zero():
         trial("sharp", refusal="no"),
         trial("sharp", reference_lesions=1, lesions_found=1, own_lesions=2, false_positives=1),
     ]
-    figures = pool_trials(trials, "network", seed=0).conditions["sharp"]
+    figures = pool_trials(trials, "network", "hash", seed=0).conditions["sharp"]
     assert (figures.refused, figures.zero_scans, figures.scored_zero) == (2, 1, 0)
     assert figures.detection["lesion_sensitivity"] == 1 / 4
     assert figures.detection["false_positives_per_scan"] == 1

@@ -35,4 +35,8 @@ def find_contradictions(scan: Scan, settings: Settings) -> tuple[str, ...]:
             f"The header's age of {identity.age:g} is used, though its dates give {by_dates:g}. "
             "State the right one with --age."
         )
+    if scan.rival_images:
+        warnings.append(
+            f"Images left out, as second pictures of a place in the series: {scan.rival_images}."
+        )
     return tuple(warnings)

@@ -59,6 +59,12 @@ def open_examination(job: Job) -> Examination:
         doubts.append(f"Series {offer.name} was scored, as a spreadsheet writes {offer.name}0 too.")
     if job.mask:
         doubts += _doubts_of_mask(examination, mask_made_on, offer, offers)
+    if mask_made_on != examination.input_hash:
+        doubts += [
+            f"Series {each.name} came first by its header, but was passed over. "
+            f"{findings[each.name]}."
+            for each in offers[: offers.index(offer)]
+        ]
     untried = [each for each in offers if each is not offer and each.name not in findings]
     equals = ", ".join(each.name for each in untried if each.rank == offer.rank)
     if equals and mask_made_on != examination.input_hash:

@@ -49,6 +49,9 @@ def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
         "a jump between slices, as from breathing or lost slices": anatomy.has_jump,
         "virtual non-contrast or mono-energetic image": acquisition.spectral,
         "lossy compression": acquisition.lossy,
+        f"cropped or resized from {acquisition.former_matrix} pixels, so check the pixel size": (
+            acquisition.former_matrix is not None
+        ),
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),
     }
     unknowns = {

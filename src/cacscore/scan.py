@@ -47,6 +47,7 @@ class Acquisition:
     tin_filter: bool = False
     contrast_agent: bool = False
     lossy: bool = False
+    former_matrix: int | None = None  # The size that its pixel spacing fits, if not its own.
     spectral: bool = False
     mass_factor: float | None = None
     manufacturer: str | None = None
@@ -85,6 +86,7 @@ class Scan:
     missing_slices: tuple[int, ...] = ()
     odd_setting: str | None = None  # Slices that differ in it count as missing.
     uneven_slices: str | None = None  # What shows it, where the places are unknown.
+    rival_images: int = 0  # Other pictures of the same places, which were left out.
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
     dicom: DicomSource | None = None

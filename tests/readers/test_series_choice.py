@@ -169,6 +169,8 @@ def test_slabs_with_their_own_phases_that_meet_in_one_position_are_one_scan(tmp_
         {"ImageType": ["DERIVED", "PRIMARY"], "VolumeBasedCalculationTechnique": "MAX_IP"},
         {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "SeriesDescription": "AX_MIP 3mm"},
         {"ImageType": None, "SeriesDescription": "ThinMIP"},
+        {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "MIP_THIN"]},
+        {"ImageType": ["DERIVED", "SECONDARY", "MPR"], "DerivationDescription": "MIP thin slab"},
         {"ImageType": None, "SeriesDescription": "Axial Maximum Intensity Projection"},
     ],
 )

@@ -2,11 +2,16 @@
 
 from itertools import permutations
 
+import numpy as np
 import pytest
 
 import cacscore
+from cacscore.anatomy.suitability import Anatomy
 from cacscore.cohort.discovery import discover
+from cacscore.contradictions import find_contradictions
 from cacscore.job import Job
+from cacscore.protocol import judge_protocol
+from cacscore.settings import Settings
 from tests.support.data import as_scan, assert_same_scan, read, refused, small_scan
 from tests.support.dicom import save, slices_of
 
@@ -102,6 +107,51 @@ def test_two_acquisitions_half_a_slice_apart_are_not_merged(tmp_path):
     save(slices_of(SCAN, **ONE_SERIES, AcquisitionNumber=1), tmp_path, "a{}")
     save(slices_of(shifted(OTHER, 0.5), **ONE_SERIES, AcquisitionNumber=2), tmp_path, "b{}")
     assert_same_scan(read(tmp_path, "1.1"), SCAN)
+
+
+@pytest.mark.parametrize("count", [1, 4, 9])
+@pytest.mark.parametrize("told_by", ["InstanceNumber", "AcquisitionNumber", "ImageType"])
+def test_an_aborted_run_is_not_spliced_into_its_repeat(tmp_path, count, told_by):
+    aborted, repeat = slices_of(OTHER, **ONE_SERIES)[:count], slices_of(SCAN, **ONE_SERIES)
+    for each in repeat:
+        later = {"InstanceNumber": each.InstanceNumber + count, "ImageType": ["ORIGINAL"]}
+        setattr(each, told_by, later.get(told_by, 2))
+    found = read(save(aborted + repeat, tmp_path))
+    assert_same_scan(found, SCAN)
+    assert find_contradictions(found, Settings())[0].endswith(f"series: {count}.")
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_two_passes_half_a_slice_apart_are_told_by_their_numbers(tmp_path, direction):
+    passes = [slices_of(each, **ONE_SERIES)[::direction] for each in (SCAN, shifted(OTHER, 0.5))]
+    for number, each in enumerate(datasets := passes[0] + passes[1]):
+        each.InstanceNumber = number
+    assert_same_scan(read(save(datasets, tmp_path), "1.1"), SCAN)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffled_instance_numbers_do_not_divide_a_series(tmp_path, seed):
+    datasets = slices_of(SCAN)
+    for each, number in zip(datasets, np.random.default_rng(seed).permutation(20), strict=True):
+        each.InstanceNumber = int(number)
+    assert_same_scan(read(save(datasets, tmp_path)), SCAN)
+
+
+@pytest.mark.parametrize("intercept", [-1000, -1048])
+def test_a_slab_with_a_wrong_intercept_is_refused(tmp_path, heart_scan, intercept):
+    datasets = slices_of(heart_scan[0])
+    for each in datasets[-10:]:
+        each.RescaleIntercept = intercept
+    with refused("corrupt", "24 HU off"):
+        read(save(datasets, tmp_path))
+
+
+@pytest.mark.parametrize(("across", "doubted"), [(8, False), (300, False), (512, True)])
+def test_a_matrix_that_changed_without_its_spacing_is_an_estimate(tmp_path, across, doubted):
+    diameter_mm = round(across * SCAN.grid.spacing_mm[1], 2)
+    found = read(save(slices_of(SCAN, ReconstructionDiameter=diameter_mm), tmp_path))
+    reasons = " ".join(judge_protocol(found, Anatomy(None)).reasons)
+    assert ("resized from 512 pixels" in reasons) == doubted
 
 
 @pytest.mark.parametrize("folders", list(permutations("abc")))

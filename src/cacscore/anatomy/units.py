@@ -47,7 +47,7 @@ def check_units(scan: Scan) -> RefusedError | None:
 
 
 def check_scale(scan: Scan, heart: Heart) -> RefusedError | None:
-    """A wrong slope leaves the blood near zero, so lung and fat must both show it.
+    """A wrong factor on all HU leaves the blood near zero, so lung and fat must both show it.
 
     Alone, either may be the work of disease, tube voltage or a display window.
     """

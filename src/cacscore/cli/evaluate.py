@@ -49,12 +49,15 @@ def evaluate(
     from cacscore.datasets.layouts import find_cases, named_cases
     from cacscore.evaluation import evaluation, wording
     from cacscore.evaluation.outcomes import MaskFolder, evaluate_case
+    from cacscore.methods.registry import load_method
     from cacscore.settings import Settings, split_names
     from cacscore.writers.atomic import write_atomically
     from cacscore.writers.ownership import EVALUATION_NAME, EVALUATION_PAGE_NAME, claim
     from cacscore.writers.result_json import encode_json
 
     settings = Settings(method=method, allow=split_names(allow))
+    if masks and model:
+        raise UsageError("--masks takes the place of a method, so it cannot go with --model")
     if second_reader_labels and not second_reader:
         raise UsageError("--second-reader-labels needs --second-reader")
     if mask_labels and (masks or (second_reader and not second_reader_labels)):
@@ -78,9 +81,9 @@ def evaluate(
         evaluate_case(case, settings, model, masks=found, second_reader=second)
         for case in progress(cases, "Scoring")
     ]
-    measured = evaluation.evaluate(
-        outcomes, f"the masks in {masks.name}" if masks else method, groupings, seed
-    )
+    subject = f"the masks in {masks.name}" if masks else method
+    model_hash = None if masks else load_method(method, model).model_sha256
+    measured = evaluation.evaluate(outcomes, subject, model_hash, groupings, seed)
 
     columns = {
         name: wording.summary_cells(figures, with_intervals=False)

@@ -42,6 +42,7 @@ def stress(
     from cacscore.evaluation.stress.trials import run_trials
     from cacscore.evaluation.wording import DETECTION, shown
     from cacscore.job import Job
+    from cacscore.methods.registry import load_method
     from cacscore.settings import Settings, split_names
     from cacscore.writers.atomic import write_atomically
     from cacscore.writers.ownership import STRESS_NAME, claim
@@ -58,7 +59,7 @@ def stress(
     trials = [
         trial for case in progress(cases, "Scoring") for trial in run_trials(case, names, job, seed)
     ]
-    measured = pool_trials(trials, method, seed)
+    measured = pool_trials(trials, method, load_method(method, model).model_sha256, seed)
 
     terminal = console()
     for kind, marking in measured.marking.items():

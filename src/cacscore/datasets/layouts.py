@@ -65,7 +65,7 @@ def _check_access(root: Path) -> None:
 
 def named_cases(cases: list[Case], names: list[str]) -> list[Case]:
     if unknown := set(names) - {case.name for case in cases}:
-        raise UsageError(f"There is no case {min(unknown)} in this split")
+        raise UsageError(f"There is no case {min(unknown)} in this split. See --split")
     return [case for case in cases if case.name in names]
 
 

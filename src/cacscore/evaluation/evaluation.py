@@ -21,6 +21,7 @@ class Evaluation:
     schema: Literal[1]
     version: str
     subject: str
+    model_hash: str | None
     overall: Figures
     subgroups: dict[str, dict[str, Figures]]
     cases: Sequence[CaseOutcome]
@@ -38,7 +39,11 @@ def parse_groupings(headings: Sequence[str], known: Collection[str]) -> Sequence
 
 
 def evaluate(
-    outcomes: Sequence[CaseOutcome], subject: str, groupings: Sequence[str], seed: int
+    outcomes: Sequence[CaseOutcome],
+    subject: str,
+    model_hash: str | None,
+    groupings: Sequence[str],
+    seed: int,
 ) -> Evaluation:
     subgroups = {}
     for column in groupings:
@@ -52,6 +57,7 @@ def evaluate(
         schema=1,
         version=__version__,
         subject=subject,
+        model_hash=model_hash,
         overall=pool(outcomes, seed),
         subgroups=subgroups,
         cases=outcomes,

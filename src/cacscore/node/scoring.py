@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 _ATTEMPTS = 2
 _FILED_UNDER = ("PatientName", "PatientBirthDate", "AccessionNumber")
 _NEW_IMAGES = "Images were added or resent after the earlier report on this study."
+_TURNED_DOWN = "The node had no room for some images of this study. Send it again."
 _REVIEW_LAPSED = "The review of the earlier report was of other images, and is not applied."
 
 
@@ -46,9 +47,8 @@ def bring_up_to_date(study: Study, template: Job, scorer: Scorer, timeout_s: flo
     earlier = read_outcome(study.results)
     if (earlier and earlier.fingerprint in (images, this_sending)) or not job.files:
         return
-    outcome = _score_draft(
-        study, replace(job, remarks=(_NEW_IMAGES,) * bool(earlier)), scorer, timeout_s
-    )
+    remarks = (_NEW_IMAGES,) * bool(earlier) + (_TURNED_DOWN,) * study.has_turned_down()
+    outcome = _score_draft(study, replace(job, remarks=remarks), scorer, timeout_s)
     current = this_sending if outcome.status == "failed" else images
     if outcome.status != "scored":
         _write_notice(study, outcome)
@@ -123,6 +123,7 @@ def _write_notice(study: Study, outcome: Outcome) -> None:
         outcome.reason.replace(str(study.images), "The study"),
         f"This rests on the {len(files)} CT images received by "
         f"{datetime.fromtimestamp(study.changed_at()):%Y-%m-%d %H:%M}.",
+        *[_TURNED_DOWN] * study.has_turned_down(),
     ]
     make_folder((draft / SR_NAME).parent)
     objects = encode_notice(sentences, source.dataset, study.key, stale_path(draft, SR_NAME))

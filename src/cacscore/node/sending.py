@@ -1,5 +1,6 @@
 """Sends a study's DICOM results to the destination, until it has taken each one."""
 
+import logging
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,12 +18,24 @@ from cacscore.writers.atomic import write_atomically
 from cacscore.writers.outputs import FILES
 from cacscore.writers.result_json import RESULT_NAME
 
+logger = logging.getLogger(__name__)
 _SENT_NAME = ".sent"
 _TIMEOUT_S = 30
 
 
 class NotDeliveredError(Exception):
     pass
+
+
+class _TellingSocket(ssl.SSLSocket):
+    """pynetdicom gives the reason only to its own log, which is not shown."""
+
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except ssl.SSLError as error:
+            logger.warning("No TLS with %s: %s", self.server_hostname, error)
+            raise
 
 
 def deliver(study: Study, config: NodeConfig) -> bool:
@@ -62,7 +75,10 @@ def _send(objects: Sequence[Dataset], config: NodeConfig) -> Iterator[str]:
         entity.add_requested_context(
             each.SOPClassUID, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
         )
-    tls = (config.tls.context(ssl.Purpose.SERVER_AUTH), peer.host) if config.tls else None
+    tls = None
+    if config.tls:
+        tls = config.tls.context(ssl.Purpose.SERVER_AUTH), peer.host
+        tls[0].sslsocket_class = _TellingSocket
     association = entity.associate(peer.host, peer.port, ae_title=peer.title, tls_args=tls)
     if not association.is_established:
         raise NotDeliveredError(f"{peer.title} cannot be reached, or turned us away")

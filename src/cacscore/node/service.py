@@ -54,6 +54,7 @@ def serve(config: NodeConfig, stop: threading.Event, announce: Callable[[int], N
                         del watches[study.key]
         finally:
             server.shutdown()
+            server.ae.shutdown()  # An open association would go on storing after the lock is gone.
             scorer.close()
 
 
@@ -74,7 +75,8 @@ def _attend(study: Study, watch: _Watch, config: NodeConfig, scorer: Scorer) -> 
         if (
             study.changed_at() == times[0]
         ):  # Else an image came meanwhile, and may change the result.
-            watch.done, watch.seen, watch.retry_s = deliver(study, config), times, 1
+            watch.done = deliver(study, config) or not study.files()
+            watch.seen, watch.retry_s = times, 1
     except Exception as error:  # One study must not stop the node.
         expected = isinstance(error, NotDeliveredError | OSError)
         logger.warning(

@@ -11,9 +11,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from cacscore.errors import UsageError
 from cacscore.presence import exists, is_folder
 from cacscore.review.record import RECORD_NAME
 from cacscore.writers.atomic import make_folder, write_atomically
+
+_TURNED_DOWN = ".turned-down"
 
 
 class SpoolFullError(Exception):
@@ -55,6 +58,10 @@ class Study:
     def files(self) -> tuple[Path, ...]:
         return tuple(sorted(Path(path.name) for path in self.images.glob("*.dcm")))
 
+    def has_turned_down(self) -> bool:
+        """Whether an image found no room, and has not come again."""
+        return any(self.images.glob(f"*{_TURNED_DOWN}"))
+
     def changed_at(self) -> float:
         """When an image last came. Renaming one into the folder sets its time."""
         return self.images.stat().st_mtime
@@ -81,17 +88,23 @@ class Spool:
         """Returns only when the image would survive a power cut."""
         study = Study(self._root, _hashed(study_id))
         path = study.images / f"{_hashed(instance_uid)}.dcm"
+        turned_down = path.with_suffix(_TURNED_DOWN)
         with self._lock:
             earlier = path.read_bytes() if exists(path) else b""
             if earlier == content:
                 os.utime(study.images)  # The study is not quiet while it is being sent again.
                 return
-            if self._used_bytes + len(content) - len(earlier) > self._max_bytes:
-                raise SpoolFullError
             if not exists(study.images):
                 study.images.mkdir()
                 _sync_folder(study.images.parent)
-            write_atomically(path, content)
+            try:
+                if self._used_bytes + len(content) - len(earlier) > self._max_bytes:
+                    raise SpoolFullError
+                write_atomically(path, content)
+            except SpoolFullError, UsageError, OSError:
+                turned_down.touch()  # An empty file fits on most full disks.
+                raise
+            turned_down.unlink(missing_ok=True)
             _sync_folder(study.images)
             self._used_bytes += len(content) - len(earlier)
 

@@ -170,6 +170,8 @@ def _warnings(
             warnings.append(f"The {name} leaves out possible lesions that nobody has reviewed.")
         if result.estimate:
             warnings.append(f"The {name} is an estimate, and so is the change.")
+    if baseline.provenance.input_hash == followup.provenance.input_hash:
+        warnings.append("The baseline and the follow-up are the same scan.")
     edited = [each for each in (baseline, followup) if each.review.edit_count]
     if edited and baseline.review.state != followup.review.state:
         warnings.append("A reviewer corrected only one scan, which alone can change the score.")

@@ -46,12 +46,13 @@ class StressFigures:
     schema: Literal[1]
     version: str
     subject: str
+    model_hash: str
     conditions: dict[str, ConditionFigures]
     marking: dict[str, Marking]
     trials: Sequence[Trial]
 
 
-def pool_trials(trials: Sequence[Trial], subject: str, seed: int) -> StressFigures:
+def pool_trials(trials: Sequence[Trial], subject: str, model_hash: str, seed: int) -> StressFigures:
     def kind(trial: Trial) -> str:
         return "simulated" if CONDITIONS[trial.condition].simulated else "real"
 
@@ -59,6 +60,7 @@ def pool_trials(trials: Sequence[Trial], subject: str, seed: int) -> StressFigur
         schema=1,
         version=__version__,
         subject=subject,
+        model_hash=model_hash,
         conditions={
             own[0].condition: _condition_figures(own, seed)
             for own in group_by(trials, lambda trial: trial.condition)

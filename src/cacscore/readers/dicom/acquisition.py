@@ -41,6 +41,7 @@ _NO_AGENT = re.compile(
     r"(non?|none|without|w/o|nc?|n/?a|nati[vf]e?|0|\W+)([ _-]*(iv )?(contrast|agent|km))?",
     re.IGNORECASE,
 )
+_MATRICES = (512, 768, 1024)
 _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
@@ -59,11 +60,22 @@ def read_acquisition(header: Header, *, lossy: bool) -> Acquisition:
         contrast_agent=not _NO_AGENT.fullmatch(agent)
         or bool(header.values("ContrastBolusAgentSequence")),
         lossy=lossy,
+        former_matrix=_former_matrix(header),
         spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
         mass_factor=_mass_factor(header),
         manufacturer=header.text("Manufacturer"),
         scanner_model=header.text("ManufacturerModelName"),
     )
+
+
+def _former_matrix(header: Header) -> int | None:
+    """A script that resizes the pixels may keep the old spacing. A square crop looks the same."""
+    size, diameter_mm = header.number("Rows"), header.positive("ReconstructionDiameter")
+    if not diameter_mm or header.number("Columns") != size:
+        return None
+    across = diameter_mm / header.numbers("PixelSpacing", 2)[0]
+    fitting = (each for each in _MATRICES if abs(across / each - 1) < 0.005 and each != size)
+    return next(fitting, None)
 
 
 def is_lossy(header: Header) -> bool:

@@ -19,12 +19,11 @@ CT_CLASSES = (
     uid.EnhancedCTImageStorage,
     uid.LegacyConvertedEnhancedCTImageStorage,
 )
+_PROJECTIONS = "projection images"
 _DERIVED_PICTURES = {
     "LOCALIZER": "localisers",
     "SCREEN": "screenshots",
-    **dict.fromkeys(
-        ("MIP", "MINIP", "MAXIMUM", "MINIMUM", "MAX_IP", "MIN_IP"), "projection images"
-    ),
+    **dict.fromkeys(("MAXIMUM", "MINIMUM", "MAX_IP", "MIN_IP"), _PROJECTIONS),
 }
 _KIND_ATTRIBUTES = ("ImageType", "FrameType", "VolumeBasedCalculationTechnique")
 _PROJECTION = re.compile(
@@ -100,8 +99,9 @@ def _other_kind(header: Header) -> str | None:
         if word in _DERIVED_PICTURES:
             return _DERIVED_PICTURES[word]
     # An original series may bear the name of a protocol that also makes projections.
-    if "ORIGINAL" not in words and _PROJECTION.search(header.text("SeriesDescription") or ""):
-        return _DERIVED_PICTURES["MIP"]
+    said = () if "ORIGINAL" in words else ("SeriesDescription", "DerivationDescription")
+    if _PROJECTION.search(" ".join(filter(None, [*words, *map(header.text, said)]))):
+        return _PROJECTIONS
     if header.text("PhotometricInterpretation") not in (None, "MONOCHROME1", "MONOCHROME2"):
         return "screenshots"
     geometry = ("ImagePositionPatient", "ImageOrientationPatient")

@@ -1,9 +1,11 @@
 """Builds a Scan from one series."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from cacscore.errors import Cause, RefusedError
-from cacscore.grid import Grid
+from cacscore.grid import Array, Grid
 from cacscore.readers.damage import damaged, refusing_damage
 from cacscore.readers.dicom.frames import Frame
 from cacscore.readers.dicom.head import read_head
@@ -13,6 +15,8 @@ from cacscore.readers.dicom.series import Series
 from cacscore.readers.dicom.stack import lay_out, slice_normal
 from cacscore.readers.geometry import check_axial, check_geometry
 from cacscore.scan import DicomSource, Scan
+
+_MIN_SHIFT_HU = 10
 
 
 def unusable(series: Series) -> RefusedError | None:
@@ -46,6 +50,7 @@ def load_series(series: Series) -> Scan:
     headers = {}
     for frame, hu, header in decode_frames(slices):
         stack[slices[frame]], headers[frame.file] = hu, header
+    _check_intercepts(stack, slices)
     places = {(frame.file, frame.index): place for frame, place in slices.items()}
     counts = {frame.file: frame.header.frame_count for frame in slices}
     source = DicomSource(
@@ -72,6 +77,7 @@ def load_series(series: Series) -> Scan:
         input_grid=input_grid,
         missing_slices=tuple(np.flatnonzero(input_grid.to_canonical(missing[None, None])).tolist()),
         odd_setting=" or ".join(sorted(set(odd.values()))) or None,
+        rival_images=series.rivals,
         identity=series.identity,
         acquisition=series.acquisition,
         dicom=source,
@@ -89,3 +95,14 @@ def _check_rescale(series: Series) -> None:
         lacking = [frame for frame in series.frames if frame.rescale[part] is None]
         if 0 < len(lacking) < len(series.frames):
             raise damaged(str(lacking[0].file.name), f"no valid {keyword}")
+
+
+def _check_intercepts(stack: Array, slices: dict[Frame, int]) -> None:
+    """A true change of intercept is made up for by the stored values, and leaves no step."""
+    for before, after in pairwise(slices):
+        stated_hu = (after.rescale[1] or 0) - (before.rescale[1] or 0)
+        if abs(stated_hu) >= _MIN_SHIFT_HU:
+            pair = stack[[slices[before], slices[after]], ::4, ::4].astype(int)
+            if abs(np.median(pair[1] - pair[0]) / stated_hu - 1) < 0.25:
+                why = f"its RescaleIntercept puts it {abs(stated_hu):g} HU off the slice beside it"
+                raise damaged(str(after.file.name), why)

@@ -1,10 +1,11 @@
 """Separates the phases, reconstructions and repeats that share one series."""
 
 import hashlib
-from collections.abc import Callable, Hashable
-from itertools import pairwise
+from collections.abc import Callable, Hashable, Iterator
+from itertools import chain, pairwise
 from operator import methodcaller
 from statistics import median
+from typing import NamedTuple
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
@@ -38,32 +39,67 @@ _INTERLEAVING_KEYS: list[Callable[[Header], Hashable]] = [
 ]
 
 
-def separate_phases(frames: list[Frame]) -> list[list[Frame]]:
+class Phase(NamedTuple):
+    """`rivals` counts the other pictures of its positions that belong to no phase."""
+
+    frames: list[Frame]
+    rivals: int = 0
+
+
+def separate_phases(frames: list[Frame]) -> list[Phase]:
     positions = frames_by_position(frames)
     if len(positions) == len(frames):
-        for key in _INTERLEAVING_KEYS:
-            parts = group_by(frames, lambda frame: key(frame.header))  # noqa: B023
+        for parts in chain(_divisions(frames, _INTERLEAVING_KEYS), [_passes(positions)]):
             if len(parts) > 1 and all(_runs_through(part, positions) for part in parts):
-                return parts
-        return [frames]
-    for key in _PHASE_KEYS:
-        parts = group_by(frames, lambda frame: key(frame.header))  # noqa: B023
+                return list(map(Phase, parts))
+        return [Phase(frames)]
+    for parts in _divisions(frames, _PHASE_KEYS):
         # An attribute that changes from slab to slab cuts the stack up rather than copying it.
         if len(parts) > 1 and sum(_mostly_covers(part, len(positions)) for part in parts) > 1:
             return [phase for part in parts for phase in separate_phases(part)]
     distinct = _distinct_pictures(_without_partial_phases(frames, positions))
-    if len({len(pictures) for pictures in distinct}) == 1 and all(map(_are_numbered, distinct)):
-        return [list(phase) for phase in zip(*distinct, strict=True)]
+    are_numbered = all(map(_are_numbered, distinct))
+    if len({len(pictures) for pictures in distinct}) == 1 and are_numbered:
+        return [Phase(list(phase)) for phase in zip(*distinct, strict=True)]
+    rivals = sum(map(len, distinct)) - len(distinct)
+    if whole := _whole_stack(distinct):
+        return [Phase(whole, rivals)]
     # Where the slabs of a step-and-shoot scan meet, a position can be taken twice.
-    if sum(len(pictures) > 1 for pictures in distinct) <= len(distinct) / 4 and all(
-        map(_are_numbered, distinct)
-    ):
-        return [[pictures[0] for pictures in distinct]]
+    if sum(len(pictures) > 1 for pictures in distinct) <= len(distinct) / 4 and are_numbered:
+        return [Phase([pictures[0] for pictures in distinct], rivals)]
     raise RefusedError(
         Cause.CORRUPT,
         "A series holds different images at the same position, and nothing tells them apart",
         "Export one cardiac phase or reconstruction to a folder of its own",
     )
+
+
+def _divisions(
+    frames: list[Frame], keys: list[Callable[[Header], Hashable]]
+) -> Iterator[list[list[Frame]]]:
+    for key in keys:
+        yield group_by(frames, lambda frame: key(frame.header))  # noqa: B023
+
+
+def _passes(positions: list[list[Frame]]) -> list[list[Frame]]:
+    """In the order of instance numbers, a pass ends where the table goes back."""
+    places = {frame: place for place, frames in enumerate(positions) for frame in frames}
+    ordered = sorted(places, key=instance_order)
+    if len(ordered) < 2 or not _are_numbered(ordered):
+        return [ordered]
+    steps = [places[after] - places[before] for before, after in pairwise(ordered)]
+    forwards = median(steps)
+    starts = [number for number, step in enumerate(steps, start=1) if step * forwards <= 0]
+    return [ordered[start:stop] for start, stop in pairwise([0, *starts, len(ordered)])]
+
+
+def _whole_stack(positions: list[list[Frame]]) -> list[Frame] | None:
+    """One acquisition or pass with every position, beside an aborted run or a key image."""
+    frames = list(chain.from_iterable(positions))
+    for part in chain(*_divisions(frames, _PHASE_KEYS), _passes(positions)):
+        if len(part) == len(positions) == len(frames_by_position(part)):
+            return part
+    return None
 
 
 def _without_partial_phases(frames: list[Frame], positions: list[list[Frame]]) -> list[list[Frame]]:

@@ -13,7 +13,7 @@ from cacscore.readers.dicom.acquisition import is_lossy, read_acquisition
 from cacscore.readers.dicom.frames import Contents, Damaged, Frame
 from cacscore.readers.dicom.header import Header
 from cacscore.readers.dicom.identity import comparable_name, read_identity
-from cacscore.readers.dicom.phases import RECONSTRUCTION, instance_order, separate_phases
+from cacscore.readers.dicom.phases import RECONSTRUCTION, Phase, instance_order, separate_phases
 from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.stack import frames_by_position
 from cacscore.readers.dicom.uniformity import odd_frames, typical_frame
@@ -29,6 +29,7 @@ class Series:
 
     name: str
     frames: list[Frame]
+    rivals: int
     header: Header
     odd: dict[Frame, str]
     identity: Identity
@@ -74,7 +75,7 @@ def find_series(contents: Contents) -> list[Series]:
             with refusing_damage(str(frames[0].file.name)):
                 phases, damage = separate_phases(frames), None
         except RefusedError as error:
-            phases, damage = [frames], error
+            phases, damage = [Phase(frames)], error
         found += [_describe(phase, damage, contents.damaged) for phase in phases]
     return _named(_without_copies(found))
 
@@ -105,12 +106,14 @@ def _without_copies(found: list[Series]) -> list[Series]:
     return kept
 
 
-def _describe(frames: list[Frame], damage: RefusedError | None, damaged: list[Damaged]) -> Series:
+def _describe(phase: Phase, damage: RefusedError | None, damaged: list[Damaged]) -> Series:
+    frames = phase.frames
     odd = odd_frames(frames)
     header = typical_frame(frames, odd).header
     series = Series(
         name=str(int(header.hint("SeriesNumber") or 0)),
         frames=frames,
+        rivals=phase.rivals,
         header=header,
         odd=odd,
         identity=read_identity(header),
