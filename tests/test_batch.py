@@ -25,6 +25,7 @@ from cacscore.job import Job
 from cacscore.labels import Label
 from cacscore.outcomes import fingerprint
 from cacscore.review.session import Session
+from cacscore.settings import Settings
 from cacscore.writers.folder import read_job
 from tests.support.data import cli, read, refused, save_scan, small_scan
 from tests.support.dicom import save, slices_of
@@ -278,6 +279,14 @@ def test_an_excel_id_keeps_the_zeros_that_it_shows(tmp_path):
         "0007",
         "8",
     ]
+
+
+def test_other_is_an_answer_that_gives_way_only_to_a_more_exact_one(tmp_path):
+    rows = ["path,race,ethnicity", ",Other", "Asian,Chinese", "White,Other"]
+    (tmp_path / "list.csv").write_text("\na,".join(rows))
+    template = Job(path=tmp_path, settings=Settings(ethnicity="black"))
+    read = read_manifest(tmp_path / "list.csv", template)
+    assert [each.job.settings.ethnicity for each in read] == ["other", "chinese", "white"]
 
 
 def test_race_and_ethnicity_in_columns_of_their_own(tmp_path):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import cacscore
-from cacscore.hardware.metal import METAL_HU
 from cacscore.labels import HardwareKind, Label, is_coronary
+from cacscore.scan import METAL_HU
 from cacscore.simulation.acquisition import in_slices_of
 from cacscore.simulation.calcium import plaque
 from cacscore.simulation.hardware import metal_tube
@@ -196,6 +196,31 @@ def test_several_clips_make_the_score_incomplete_and_one_is_a_doubt(tmp_path, rn
     assert make_heart(clips)[0].hu.max() < METAL_HU
     assert bool(result.incomplete) == (count > 1)
     assert any("possible hardware" in each.doubts for each in result.lesions) == (count == 1)
+
+
+@pytest.mark.parametrize("ceiling_hu", [1000, 1024, 1200])
+def test_clips_under_a_ceiling_do_not_pass_for_plain_calcium(tmp_path, rng, ceiling_hu):
+    clips = [
+        metal_tube(rng, RCA[start] + np.outer(range(4), (1, 0, 0)), diameter_mm=1, mean_hu=14500)
+        for start in range(45, 100, 14)
+    ]
+    scan = make_heart(clips)[0]
+    assert scan.saturates_at_hu is None
+    path = save_scan(replace(scan, hu=scan.hu.clip(max=ceiling_hu)), tmp_path / "ct.nii")
+    result = cacscore.score(path, gated=True, kvp=120)
+    assert result.scan.protocol.reasons == (
+        f"values clipped at {ceiling_hu} HU, so metal may pass for calcium",
+    )
+    assert sum("possible hardware" in each.doubts for each in result.lesions) >= 3
+
+
+def test_a_stated_threshold_does_not_move_the_limits_for_metal(tmp_path, rng):
+    clip = metal_tube(rng, RCA[45] + np.outer(range(4), (1, 0, 0)), diameter_mm=1, mean_hu=14500)
+    scan = make_heart([clip])[0]
+    path = save_scan(replace(scan, hu=scan.hu.clip(max=1500)), tmp_path / "ct.nii")
+    for kvp, doubted in ((120, True), (80, False)):
+        lesions = cacscore.score(path, kvp=kvp, threshold_hu=130).lesions
+        assert any("possible hardware" in each.doubts for each in lesions) == doubted
 
 
 def test_small_dense_plaques_in_the_aorta_are_no_clips(tmp_path, heart_scan):

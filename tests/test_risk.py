@@ -151,6 +151,7 @@ def test_a_standard_scan_gets_everything(heart_result):
         ({"age": 40}, "mesa_percentile", "age 40 is outside 45 to 84"),
         ({"sex": None}, "aortic_stenosis", "sex not known"),
         ({"ethnicity": None}, "mesa_percentile", "ethnicity not given"),
+        ({"ethnicity": "other"}, "mesa_percentile", "MESA has no figures for this ethnicity"),
         (
             {"risk_factors": replace(FACTORS, smoker=None)},
             "ten_year_risk_percent",
@@ -214,7 +215,8 @@ def test_cholesterol_in_the_wrong_unit():
 
 def visits(result, before, after, **later):
     first = changed(result, before, scan={"patient_id": "1", "date": "2020-03-04"})
-    return first, changed(result, after, scan={"patient_id": "1", "date": "2024-03-04"} | later)
+    second = changed(result, after, scan={"patient_id": "1", "date": "2024-03-04"} | later)
+    return first, replace(second, provenance=replace(second.provenance, input_hash="another"))
 
 
 @pytest.mark.parametrize(

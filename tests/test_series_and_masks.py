@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK
 
 import cacscore
 from cacscore.job import parse_series
@@ -36,6 +37,20 @@ def mask_of_8(phases, tmp_path_factory):
 
 def says(result, words):
     return any(words in warning for warning in result.warnings)
+
+
+def test_a_gap_beyond_the_arteries_is_named(tmp_path, heart_scan):
+    datasets = slices_of(heart_scan[0])
+    result = cacscore.score(save(datasets[:-3] + datasets[-2:], tmp_path))
+    assert says(result, "beyond the arteries")
+
+
+def test_a_mask_does_not_hide_that_the_voxel_size_was_lost(tmp_path):
+    image = SimpleITK.GetImageFromArray(hu := small_scan().hu)
+    SimpleITK.WriteImage(image, tmp_path / "ct.nrrd")
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(np.uint8(hu > 130)), tmp_path / "mask.nrrd")
+    with refused("no-heart", "true voxel size"):
+        cacscore.score(tmp_path / "ct.nrrd", mask=tmp_path / "mask.nrrd", mask_labels="binary")
 
 
 def test_our_mask_finds_the_series_that_it_was_made_on(phases, mask_of_8):

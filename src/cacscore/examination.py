@@ -148,6 +148,11 @@ def examine_scan(scan: Scan, job: Job) -> Examination:
         input_hash = beside.submit(hash_of, scan)
         scan = average_thin_slices(scan)
         anatomy = examine(scan, gate, labelled_by_user=job.mask is not None)
+    if scan.missing_slices and Cause.MISSING_SLICES not in gate.overridden:
+        contradictions += (
+            "Slices are missing or unlike the rest beyond the arteries, so the scores of the aorta "
+            "and valves may be wrong.",
+        )
     return Examination(
         scan=scan,
         anatomy=anatomy,

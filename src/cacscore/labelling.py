@@ -17,7 +17,7 @@ from cacscore.methods.candidates import Search
 from cacscore.methods.registry import load_method
 from cacscore.morphology import dilate
 from cacscore.readers.mask_fit import check_mask_fits, check_mask_holds_all
-from cacscore.readers.masks import parse_scheme, read_mask
+from cacscore.readers.masks import is_foreign_scheme, read_mask
 from cacscore.scan import at_least
 from cacscore.scoring.convention import (
     STANDARD_THRESHOLD_HU,
@@ -61,11 +61,12 @@ def _from_mask(
         origin = replace(labels.origin, input_hash=examination.input_hash)
     else:
         origin = Origin(input_hash=examination.input_hash)
-    if heart and not read_note(mask):  # Our own masks hold their hardware already.
+    foreign = is_foreign_scheme(scheme)
+    if heart and (foreign or not read_note(mask)):  # Our own masks hold their hardware already.
         # People leave a stent out of their mask, so only a method's labels can show it.
         search = search_in(examination, convention)
         found = mark_hardware(load_method("network", None).label(search, heart), search, heart)
-        if parse_scheme(scheme or "") == parse_scheme("cacscore"):
+        if not foreign:
             labels = _without_false_zeros(labels, found)
         labels = with_hardware_of(found, labels, search)
     return replace(labels, origin=origin)

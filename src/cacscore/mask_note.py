@@ -18,6 +18,9 @@ from cacscore.result import Result
 # The description begins with this. Editors such as ITK-SNAP keep it but drop extensions.
 SCHEME = "cacscore-labels/1"
 COMMENT_EXTENSION_CODE = 6
+_LOST_OVERRIDE = {
+    "unknown": "The mask was made so, and an editor has dropped the note of the cause"
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +79,10 @@ def read_note(path: Path) -> MaskNote | None:
         for extension in image.header.extensions:
             if extension.get_code() == COMMENT_EXTENSION_CODE:
                 return msgspec.json.decode(extension.content, type=MaskNote)
-    return MaskNote(assessed=tuple(Label(int(value)) for value in words[0].split(",")))
+    return MaskNote(
+        assessed=tuple(Label(int(value)) for value in words[0].split(",")),
+        overridden=_LOST_OVERRIDE if "overridden" in words else {},
+    )
 
 
 def read_input_hash(path: Path | None) -> str | None:

@@ -53,6 +53,9 @@ def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
             acquisition.former_matrix is not None
         ),
         f"values clipped at {ceiling_hu} HU, so Agatston and mass may be too low": bool(ceiling_hu),
+        f"values clipped at {scan.saturates_at_hu} HU, so metal may pass for calcium": bool(
+            scan.saturates_at_hu
+        ),
     }
     unknowns = {
         "ECG gating unknown": acquisition.gated is None,

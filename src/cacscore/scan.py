@@ -12,6 +12,8 @@ import numpy as np
 from cacscore.grid import Array, Grid
 
 AIR_HU = -1024
+# Calcium in the training hearts peaks below 1,450 HU, and little of it passes 1,000.
+MOST_CALCIUM_HU, METAL_HU = 1000, 2200
 # The gated training scans hold nothing beyond this range, so every model must manage with it.
 HU_WINDOW = (-400.0, 200.0)
 # Kernel names are the vendors' own. These are the ones for lung and bone.
@@ -94,6 +96,16 @@ class Scan:
     @property
     def thickness_mm(self) -> float:
         return self.acquisition.thickness_mm or self.input_grid.canonical().increment_mm
+
+    @cached_property
+    def saturates_at_hu(self) -> int | None:
+        """A ceiling above calcium and below metal. Left alone, slices seldom share their peak."""
+        peaks = self.hu.max(axis=(1, 2))
+        if not MOST_CALCIUM_HU <= (ceiling := int(peaks.max())) < METAL_HU:
+            return None
+        reaching = np.flatnonzero(peaks == ceiling)
+        flat = len(reaching) > 2 and np.count_nonzero(self.hu == ceiling) > 2 * len(reaching)
+        return ceiling if flat else None
 
     @property
     def averaged(self) -> bool:

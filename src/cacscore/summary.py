@@ -65,7 +65,9 @@ def summarise(
         or bool(overridden)
         or plain != convention
         or convention.drops_small_lesions,
-        incomplete=_why_incomplete(examination, labels, labelled_by_user=model_hash is None),
+        incomplete=_why_incomplete(
+            examination, labels, overridden, labelled_by_user=model_hash is None
+        ),
         overridden=overridden,
         mass_calibrated=factor_source != "default",
         vessels=_vessel_scores(lesions, labels),
@@ -147,11 +149,10 @@ def _mass_factor_source(
 
 
 def _why_incomplete(
-    examination: Examination, labels: Labels, *, labelled_by_user: bool
+    examination: Examination, labels: Labels, causes: dict[str, str], *, labelled_by_user: bool
 ) -> tuple[str, ...]:
     kinds = {item.kind for item in labels.hardware}
     reasons = [reason for kind, reason in _WHY_INCOMPLETE.items() if kind in kinds]
-    causes = labels.overridden | examination.gate.overridden
     heart, is_part = examination.anatomy.heart, examination.anatomy.is_part
     if Cause.CUT_OFF in causes or (
         labelled_by_user and (is_part or (heart and check_coverage(examination.scan, heart)))

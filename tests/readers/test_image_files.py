@@ -146,3 +146,14 @@ def test_reading_from_threads_leaves_stderr_as_it_was(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         assert len(list(pool.map(read_image_file, [path] * 40))) == 40
     assert os.fstat(2).st_ino == before
+
+
+@pytest.mark.parametrize("place", [0.4, 0.6, 0.8, 0.95])
+def test_a_flipped_bit_in_a_compressed_metaimage_is_refused(tmp_path, place):
+    image = SimpleITK.GetImageFromArray(small_scan((8, 32, 32)).hu)
+    SimpleITK.WriteImage(image, path := tmp_path / "a.mha", useCompression=True)
+    content = bytearray(path.read_bytes())
+    content[int(place * len(content))] ^= 0x10
+    path.write_bytes(content)
+    with refused("corrupt", "damaged"):
+        read(path)

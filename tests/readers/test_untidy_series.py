@@ -1,5 +1,6 @@
 """Series whose images were not all made alike, and studies with more than one fit series."""
 
+from contextlib import nullcontext
 from itertools import permutations
 
 import numpy as np
@@ -160,6 +161,40 @@ def test_of_equal_series_the_repeat_of_the_first_is_scored(tmp_path, folders):
     for folder, (scan, number, kernel) in zip(folders, made, strict=True):
         save(slices_of(scan, SeriesNumber=number, ConvolutionKernel=kernel), tmp_path / folder)
     assert_same_scan(read(tmp_path), SCAN)
+
+
+@pytest.mark.parametrize(
+    ("count", "pixel_mm", "repeated"), [(19, 0.5, True), (20, 0.52, True), (20, 0.9, False)]
+)
+def test_a_repeat_may_be_planned_a_little_otherwise(tmp_path, count, pixel_mm, repeated):
+    save(slices_of(OTHER, SeriesNumber=7, PixelSpacing=[0.5, 0.5]), tmp_path / "a")
+    save(slices_of(SCAN, SeriesNumber=8, PixelSpacing=[pixel_mm] * 2)[:count], tmp_path / "b")
+    assert np.array_equal(read(tmp_path).hu, SCAN.hu[:count] if repeated else OTHER.hu)
+
+
+@pytest.mark.parametrize("derived", [False, True])
+def test_a_series_that_is_wholly_damaged_is_not_passed_over(tmp_path, derived):
+    kind = ["DERIVED" if derived else "ORIGINAL", "PRIMARY"]
+    save(slices_of(OTHER, PixelSpacing=None, ImageType=kind), tmp_path / "a")
+    save(slices_of(SCAN, SeriesNumber=2), tmp_path / "b")
+    with nullcontext() if derived else refused("corrupt", "19 more files"):
+        read(tmp_path)
+    assert_same_scan(read(tmp_path, "2"), SCAN)
+
+
+@pytest.mark.parametrize("series_uid", [None, "1.2.3"])
+def test_a_file_stands_for_its_own_phase(tmp_path, series_uid):
+    for scan, phase in ((SCAN, 75), (OTHER, 40)):
+        datasets = slices_of(
+            scan, SeriesInstanceUID=series_uid, NominalPercentageOfCardiacPhase=phase
+        )
+        save(datasets, tmp_path, f"{phase}-{{}}")
+    assert_same_scan(read(tmp_path / "40-3"), OTHER)
+
+
+def test_a_method_of_lossy_compression_says_enough(tmp_path):
+    datasets = slices_of(SCAN, LossyImageCompressionMethod="ISO_15444_1")
+    assert read(save(datasets, tmp_path)).acquisition.lossy
 
 
 @pytest.mark.parametrize("name", ["DOE^JOHN^^^", "Doe^John", "DOE^JOHN^=^^"])

@@ -78,10 +78,17 @@ def examine(scan: Scan, gate: Gate, *, labelled_by_user: bool = False) -> Anatom
     if not labelled_by_user:
         gate.check(check_orientation(scan, heart))
         gate.check(coverage.check_coverage(scan, heart) if heart else _no_heart(anatomy))
+    elif not heart and _has_default_grid(scan):
+        finding = "No heart was found, and the voxels of 1 mm look like a library's default"
+        gate.check(RefusedError(Cause.NO_HEART, finding, "Save the scan with its true voxel size"))
     gate.check(_check_resolution(scan))
     if blood:
         gate.check(_check_noise(blood))
     return replace(anatomy, heart=heart) if labelled_by_user else anatomy
+
+
+def _has_default_grid(scan: Scan) -> bool:
+    return np.array_equal(np.abs(scan.input_grid.affine), np.eye(4))
 
 
 def _no_heart(anatomy: Anatomy) -> RefusedError:

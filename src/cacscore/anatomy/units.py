@@ -5,7 +5,7 @@ import numpy as np
 from cacscore.anatomy.heart import Heart
 from cacscore.errors import Cause, RefusedError
 from cacscore.grid import Array
-from cacscore.scan import AIR_HU, Scan
+from cacscore.scan import AIR_HU, MOST_CALCIUM_HU, Scan
 
 _REMEDY = "Convert it again from the DICOM files, with their rescale slope and intercept applied"
 _FAT_BELOW_HU = -30
@@ -91,7 +91,7 @@ def clipped_at_hu(scan: Scan) -> int | None:
     just_below = np.mean((sample < ceiling) & (sample >= ceiling - 20))
     return (
         ceiling
-        if ceiling < 1000 and at_ceiling > max(2 * just_below, 2e-4) and just_below
+        if ceiling < MOST_CALCIUM_HU and at_ceiling > max(2 * just_below, 2e-4) and just_below
         else None
     )
 

@@ -104,14 +104,16 @@ def _scan_path(row: Row, column: str, folder: Path) -> Path:
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
-def _one_group(one: str | None, other: str | None) -> str | None:
-    """Forms ask for ethnicity and race apart. MESA's Hispanic group is of any race."""
-    stated = {one, other} - {None}
+def _one_group(ethnicity: str | None, race: str | None) -> str | None:
+    """Forms ask for them apart. MESA's Hispanic group is of any race, and Chinese are Asian."""
+    stated = {ethnicity, race} - {None}
     if "hispanic" in stated:
         return "hispanic"
-    if len(stated) > 1:
-        raise UsageError(f"It says {other}, and the ethnicity is {one}")
-    return one or other
+    if stated == {"chinese", "other"}:
+        return "chinese"
+    if len(stated) > 1 and ethnicity != "other":
+        raise UsageError(f"It says {race}, and the ethnicity is {ethnicity}")
+    return race or ethnicity
 
 
 def _job(row: Row, path: Path, columns: dict[str, str], template: Job) -> Job:

@@ -10,12 +10,10 @@ from cacscore.hardware.shape import Shape, measure_shape
 from cacscore.labels import HardwareKind, Label, is_coronary
 from cacscore.methods.candidates import Search
 from cacscore.morphology import dilate, erode
-from cacscore.scan import at_least
-from cacscore.scoring.convention import STANDARD_THRESHOLD_HU
+from cacscore.scan import METAL_HU, at_least
+from cacscore.scoring.convention import STANDARD_THRESHOLD_HU, bounds_for_voltage
 from cacscore.scoring.regions import volume_regions
 
-# Calcium in the training hearts peaks below 1,450 HU.
-METAL_HU = 2200
 _METAL_ALL_ALONG_HU = 1700
 _DENSE_HU = 400
 # Thick slices dim a clip. No lesion of the training hearts is both this small and this bright.
@@ -63,6 +61,8 @@ def find_metal_in_heart(search: Search, heart: Heart, values: Array) -> list[Fin
                 # Plaque may have fused with it, and then the score lacks that plaque.
                 finding = Finding(HardwareKind.UNSPECIFIED, voxels)
             findings.append(finding)
+        elif shape.peak_profile_hu.max() == scan.saturates_at_hu and is_coronary(own).any():
+            findings.append(Finding(HardwareKind.UNSPECIFIED, voxels, certain=False))
     certain = len(clips) >= _MIN_CLIPS
     return findings + [Finding(HardwareKind.UNSPECIFIED, each, certain) for each in clips]
 
@@ -127,4 +127,4 @@ def find_sternal_wires(search: Search, heart: Heart) -> list[Finding]:
 
 def _metal_gain(search: Search) -> float:
     """Calcium is brighter at a low voltage, while metal stays at the scanner's ceiling of 3,071."""
-    return float(np.clip(search.convention.threshold_hu / STANDARD_THRESHOLD_HU, 1, 1.36))
+    return min(bounds_for_voltage(search.scan.acquisition)[0] / STANDARD_THRESHOLD_HU, 1.36)

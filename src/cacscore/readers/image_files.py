@@ -168,7 +168,7 @@ def _read_with_itk(path: Path, convert: Convert) -> tuple[Array, Array]:
 
 @contextmanager
 def _itk_complaints_as_errors() -> Iterator[None]:
-    """MetaIO prints its reason straight to the process's stderr, and raises without it."""
+    """MetaIO prints its reason straight to the process's stderr, and does not always raise."""
     with _STDERR_LOCK, tempfile.TemporaryFile() as printed:
         stderr = os.dup(2)
         os.dup2(printed.fileno(), 2)
@@ -178,6 +178,10 @@ def _itk_complaints_as_errors() -> Iterator[None]:
             printed.seek(0)
             reason = printed.readline().decode("ascii", "replace")
             raise ValueError(reason or str(error).strip().splitlines()[-1]) from error
+        else:
+            printed.seek(0)
+            if b"Uncompress failed" in printed.read():
+                raise ValueError("its compressed voxels are damaged")
         finally:
             os.dup2(stderr, 2)
             os.close(stderr)

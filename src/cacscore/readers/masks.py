@@ -14,7 +14,7 @@ from cacscore.labels import (
     Labels,
     named_hardware,
 )
-from cacscore.mask_note import MaskNote, read_note
+from cacscore.mask_note import MaskNote, is_as_we_wrote_it, read_note
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.image_files import is_image_file, read_image_file
 from cacscore.scan import Scan
@@ -50,6 +50,10 @@ def parse_scheme(text: str) -> dict[int, int]:
     return scheme
 
 
+def is_foreign_scheme(text: str | None) -> bool:
+    return text is not None and parse_scheme(text) is not _NAMED_SCHEMES["cacscore"]
+
+
 def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool = False) -> Labels:
     """One scheme is stated for a whole data set, so our own masks `in_a_set` keep theirs."""
     if not is_image_file(path):
@@ -67,24 +71,20 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
             "Save it as a single 3-D label map, in which no segments overlap",
             file=path.name,
         ) from error
+    labelled = bounding_box(stored.T)[::-1]  # In the order of its memory, which is far quicker.
+    found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
     with refusing_damage(path.name):
         note = read_note(path)
-    if note and in_a_set:
-        scheme_text = None
+        if note and is_foreign_scheme(scheme_text):
+            if _was_relabelled(path, found, scheme_text or "", in_a_set=in_a_set):
+                note = None
+            else:
+                scheme_text = None
     if scheme_text is None and note is None:
         raise RefusedError(
             Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
         )
-    scheme = parse_scheme(scheme_text or "cacscore")
-    own_scheme = scheme is _NAMED_SCHEMES["cacscore"]
-    if note and not own_scheme:
-        raise RefusedError(
-            Cause.BAD_MASK,
-            f"{path.name} says that it has cacscore's labels, not {scheme_text}",
-            "Leave out --mask-labels",
-        )
-    labelled = bounding_box(stored.T)[::-1]  # In the order of its memory, which is far quicker.
-    found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
+    scheme, own_scheme = parse_scheme(scheme_text or "cacscore"), not is_foreign_scheme(scheme_text)
     if not scheme:
         scheme = dict.fromkeys(found[:1] or [1], Label.CORONARY)
     if unknown := [value for value in found if value not in scheme]:
@@ -107,6 +107,26 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     return replace(note or MaskNote(assessed=()), assessed=assessed, hardware=hardware).attached_to(
         values
     )
+
+
+def _was_relabelled(path: Path, found: list[int], scheme_text: str, *, in_a_set: bool) -> bool:
+    """Our header outlives a script that gives the labels other values."""
+    scheme = parse_scheme(scheme_text)
+    fits = set(found) <= set(scheme) if scheme else len(found) < 2
+    may_be = fits and not is_as_we_wrote_it(path)
+    if may_be and in_a_set:
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} was changed after cacscore wrote it, and may hold {scheme_text} labels",
+            "If it does, clear the description in its header. If not, score it again with --mask",
+        )
+    if not (may_be or in_a_set):
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} says that it has cacscore's labels, not {scheme_text}",
+            "Leave out --mask-labels",
+        )
+    return may_be
 
 
 def _whole_numbers(values: Array) -> Array:

@@ -81,6 +81,7 @@ def _former_matrix(header: Header) -> int | None:
 def is_lossy(header: Header) -> bool:
     return (
         header.text("LossyImageCompression") == "01"
+        or bool(header.values("LossyImageCompressionMethod"))
         or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES
     )
 

@@ -1,6 +1,7 @@
 """Ranks the series of one study for scoring, from their headers."""
 
-from itertools import chain
+import math
+from operator import itemgetter
 
 from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
@@ -12,10 +13,13 @@ from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
 
 _DIASTOLE_PERCENT = 72.5
+_REPLANNED_WITHIN = 0.2
+
+Rank = tuple[float, ...]
 
 
-def best_first(found: list[Series]) -> list[Series]:
-    """Of equals the first made is taken, unless a later series is its repeat.
+def best_first(found: list[Series]) -> dict[Series, Rank]:
+    """With their ranks. Of equals the first made is taken, unless a later series is its repeat.
 
     A scan is repeated because something spoilt it.
     """
@@ -30,11 +34,27 @@ def best_first(found: list[Series]) -> list[Series]:
     alike = group_by(
         sorted(found, key=made), lambda series: (series.acquisition, series.identity.description)
     )
-    latest_first = (sorted(repeats, key=number, reverse=True) for repeats in alike)
-    return sorted(chain.from_iterable(latest_first), key=rank)
+    ranks: dict[Series, Rank] = {}
+    for repeats in alike:
+        own = {series: _rank(series) for series in sorted(repeats, key=number, reverse=True)}
+        best = min(own, key=own.__getitem__)
+        ranks |= {series: own[best if _covers_alike(series, best) else series] for series in own}
+    return dict(sorted(ranks.items(), key=itemgetter(1)))
 
 
-def rank(series: Series) -> tuple[float, ...]:
+def _covers_alike(one: Series, other: Series) -> bool:
+    """A repeat is planned afresh, so its field of view and its length differ a little."""
+    sizes = ((each.frames[0].pixel_mm[0], len(each.frames)) for each in (one, other))
+    same_kind = _is_secondary(one) == _is_secondary(other)
+    same_phase = phase_percent(one.header) == phase_percent(other.header)
+    return (
+        same_kind
+        and same_phase
+        and all(math.isclose(*pair, rel_tol=_REPLANNED_WITHIN) for pair in zip(*sizes, strict=True))
+    )
+
+
+def _rank(series: Series) -> Rank:
     """Lower is better. Each term only breaks the ties of those before it."""
     acquisition = series.acquisition
     thickness_mm = acquisition.thickness_mm or SLAB_MM + 0.1
@@ -68,7 +88,7 @@ def _is_secondary(series: Series) -> bool:
 
 
 def describe(series: Series) -> str:
-    """The facts that `rank` weighs, in words."""
+    """The facts that a rank weighs, in words."""
     acquisition = series.acquisition
     facts = [
         "contrast agent in header" if acquisition.contrast_agent else "no contrast agent in header",

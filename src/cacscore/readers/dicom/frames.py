@@ -53,6 +53,7 @@ class Damaged:
     series_uid: str | None
     error: RefusedError
     whole_header: bool
+    derived: bool
 
 
 @dataclass
@@ -65,7 +66,7 @@ class Contents:
 def read_contents(files: Iterable[File]) -> Contents:
     contents, parsed = Contents(), Parsed()
     for file in files:
-        series_uid, whole_header = None, False
+        series_uid, whole_header, derived = None, False, False
         try:
             with refusing_damage(str(file.name)):
                 head = read_head(file, list(TAGS.values()))
@@ -74,12 +75,13 @@ def read_contents(files: Iterable[File]) -> Contents:
                 header = Header(head.dataset, parsed)
                 series_uid = header.text("SeriesInstanceUID")
                 whole_header = bool(header.values("Rows"))
+                derived = "DERIVED" in header.values("ImageType")
                 if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
                     contents.frames += _frames(file, head, header, parsed)
         except RefusedError as error:
-            contents.damaged.append(Damaged(file, series_uid, error, whole_header))
+            contents.damaged.append(Damaged(file, series_uid, error, whole_header, derived))
         limits.check_file_count(len(contents.frames))
     return contents
 

@@ -12,19 +12,18 @@ from pydicom.tag import Tag
 from cacscore.errors import printable
 
 _KEYWORDS = """
-    AccessionNumber AcquisitionNumber BitsAllocated BitsStored SamplesPerPixel
-    CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient
-    CardiacRRIntervalSpecified CardiacSynchronizationTechnique Columns ContrastBolusAgent
-    ContrastBolusAgentSequence ConvolutionKernel DerivationDescription
-    FilterMaterial FilterType FrameOfReferenceUID
-    FrameType HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType
-    InstanceNumber KVP LossyImageCompression Manufacturer Modality NominalCardiacTriggerDelayTime
-    ManufacturerModelName NominalPercentageOfCardiacPhase NumberOfFrames
-    PatientAge PatientBirthDate PatientID PatientName PatientSex
-    PerFrameFunctionalGroupsSequence PhotometricInterpretation PixelPaddingRangeLimit
-    PixelPaddingValue PixelRepresentation PixelSpacing ReconstructionDiameter RescaleIntercept
-    RescaleSlope RescaleType Rows SOPClassUID ScanOptions SeriesDescription SeriesInstanceUID
-    SeriesNumber SharedFunctionalGroupsSequence SliceThickness StackID StudyDate StudyInstanceUID
+    AccessionNumber AcquisitionNumber BitsAllocated BitsStored CalciumScoringMassFactorDevice
+    CalciumScoringMassFactorPatient CardiacRRIntervalSpecified CardiacSynchronizationTechnique
+    Columns ContrastBolusAgent ContrastBolusAgentSequence ConvolutionKernel DerivationDescription
+    FilterMaterial FilterType FrameOfReferenceUID FrameType HeartRate ImageComments
+    ImageOrientationPatient ImagePositionPatient ImageType InstanceNumber KVP LossyImageCompression
+    LossyImageCompressionMethod Manufacturer ManufacturerModelName Modality
+    NominalCardiacTriggerDelayTime NominalPercentageOfCardiacPhase NumberOfFrames PatientAge
+    PatientBirthDate PatientID PatientName PatientSex PerFrameFunctionalGroupsSequence
+    PhotometricInterpretation PixelPaddingRangeLimit PixelPaddingValue PixelRepresentation
+    PixelSpacing ReconstructionDiameter RescaleIntercept RescaleSlope RescaleType Rows SOPClassUID
+    SamplesPerPixel ScanOptions SeriesDescription SeriesInstanceUID SeriesNumber
+    SharedFunctionalGroupsSequence SliceThickness StackID StudyDate StudyInstanceUID
     TemporalPositionIdentifier TemporalPositionIndex TriggerTime VolumeBasedCalculationTechnique
 """
 # Only these are parsed, which halves the time a folder takes to list.

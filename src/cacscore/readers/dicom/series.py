@@ -4,9 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from cacscore.errors import RefusedError
+from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
 from cacscore.readers.dicom.acquisition import is_lossy, read_acquisition
@@ -18,6 +19,8 @@ from cacscore.readers.dicom.pixels import decode_frames
 from cacscore.readers.dicom.stack import frames_by_position
 from cacscore.readers.dicom.uniformity import odd_frames, typical_frame
 from cacscore.scan import Acquisition, Identity
+
+_FEWEST_OF_A_SERIES = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,12 +39,20 @@ class Series:
     acquisition: Acquisition
     damage: RefusedError | None
 
-    @property
+    @cached_property
     def folders(self) -> set[PurePosixPath]:
         return {frame.file.name.parent for frame in self.frames}
 
-    def holds(self, frames: list[Frame]) -> bool:
-        """Whether one of these frames is in the series, itself or as a copy."""
+    def may_own(self, file: Damaged) -> bool:
+        """A file cut short can end inside its UID, or before it."""
+        own_uid = self.identity.series_uid or ""
+        if own_uid and file.series_uid == own_uid:
+            return True
+        return file.file.name.parent in self.folders and (
+            not file.series_uid or (not file.whole_header and own_uid.startswith(file.series_uid))
+        )
+
+    def holds_copy_of(self, frames: list[Frame]) -> bool:
         keys = {(frame.series_uid, frame.position_mm, instance_order(frame)) for frame in frames}
         return any(
             (own.series_uid, own.position_mm, instance_order(own)) in keys for own in self.frames
@@ -78,6 +89,23 @@ def find_series(contents: Contents) -> list[Series]:
             phases, damage = [Phase(frames)], error
         found += [_describe(phase, damage, contents.damaged) for phase in phases]
     return _named(_without_copies(found))
+
+
+def lost_series(contents: Contents, found: list[Series]) -> RefusedError | None:
+    """Of a series whose files are all damaged, nobody knows whether it was the best."""
+    lost = [
+        file
+        for file in contents.damaged
+        if not file.derived and not any(series.may_own(file) for series in found)
+    ]
+    if len(lost) < _FEWEST_OF_A_SERIES:
+        return None
+    return RefusedError(
+        Cause.CORRUPT,
+        f"and {len(lost) - 1} more files cannot be read, and may be the series to score",
+        "Export the study again, or choose another series with --series",
+        file=str(lost[0].file.name),
+    )
 
 
 def _without_copies(found: list[Series]) -> list[Series]:
@@ -120,20 +148,7 @@ def _describe(phase: Phase, damage: RefusedError | None, damaged: list[Damaged])
         acquisition=read_acquisition(header, lossy=any(is_lossy(each.header) for each in frames)),
         damage=None,
     )
-    folders, own_uid = series.folders, series.identity.series_uid
-    errors = (
-        file.error
-        for file in damaged
-        # A file cut short can end inside its UID, or before it.
-        if (own_uid and file.series_uid == own_uid)
-        or (
-            file.file.name.parent in folders
-            and (
-                not file.series_uid
-                or (not file.whole_header and (own_uid or "").startswith(file.series_uid))
-            )
-        )
-    )
+    errors = (file.error for file in damaged if series.may_own(file))
     return replace(series, damage=damage or next(errors, None))
 
 

@@ -12,7 +12,7 @@ from cacscore.readers.dicom import choice
 from cacscore.readers.dicom.files import File, is_dicomdir, is_zip, open_files
 from cacscore.readers.dicom.frames import Contents, read_contents
 from cacscore.readers.dicom.load import load_series, unusable
-from cacscore.readers.dicom.series import Series, find_series
+from cacscore.readers.dicom.series import Series, find_series, lost_series
 from cacscore.readers.image_files import is_image_file
 from cacscore.readers.offers import Input, Offer
 
@@ -21,26 +21,31 @@ from cacscore.readers.offers import Input, Offer
 def open_study(path: Path, chosen: Sequence[Path] | None) -> Iterator[Input]:
     with open_files(path, chosen) as files:
         with refusing_damage(path.name):
+            lost = None
             if is_file(path) and not is_zip(path) and not is_dicomdir(path):
                 contents, found = _series_holding(path, files)
             else:
                 contents = _some_frames(path, files)
                 found = find_series(contents)
-            found = sorted(choice.best_first(found), key=lambda series: bool(unusable(series)))
+                lost = lost_series(contents, found)
+            ranks = choice.best_first(found)
+            found = sorted(ranks, key=lambda series: bool(unusable(series)))
             conflict = choice.conflict([series for series in found if not unusable(series)])
-            offers = list(map(_offer, found))
+            offers = [_offer(series, ranks[series]) for series in found]
         skipped = {**contents.others, "damaged files": len(contents.damaged)}
-        yield Input(offers, {kind: count for kind, count in skipped.items() if count}, conflict)
+        yield Input(
+            offers, {kind: count for kind, count in skipped.items() if count}, conflict or lost
+        )
 
 
-def _offer(series: Series) -> Offer:
+def _offer(series: Series, rank: choice.Rank) -> Offer:
     return Offer(
         name=series.name,
         facts=choice.describe(series),
         load=partial(load_series, series),
         identity=series.identity,
         problem=unusable(series),
-        rank=choice.rank(series),
+        rank=rank,
         outline=frozenset((frame.shape, frame.position_mm) for frame in series.frames),
     )
 
@@ -50,7 +55,8 @@ def _series_holding(path: Path, files: list[File]) -> tuple[Contents, list[Serie
     contents = read_contents(files)
     found = find_series(contents)
     own = [frame for frame in contents.frames if frame.file.name.name == path.name]
-    return contents, [series for series in found if series.holds(own)]
+    holding = [series for series in found if not set(own).isdisjoint(series.frames)]
+    return contents, holding or [series for series in found if series.holds_copy_of(own)]
 
 
 def _some_frames(path: Path, files: list[File]) -> Contents:
