@@ -282,11 +282,19 @@ def test_an_excel_id_keeps_the_zeros_that_it_shows(tmp_path):
 
 
 def test_other_is_an_answer_that_gives_way_only_to_a_more_exact_one(tmp_path):
-    rows = ["path,race,ethnicity", ",Other", "Asian,Chinese", "White,Other"]
+    rows = [
+        "path,race,ethnicity",
+        ",Other",
+        "Asian,Chinese",
+        "White,Other",
+        "Other,White",
+        "White,Asian",
+    ]
     (tmp_path / "list.csv").write_text("\na,".join(rows))
     template = Job(path=tmp_path, settings=Settings(ethnicity="black"))
-    read = read_manifest(tmp_path / "list.csv", template)
-    assert [each.job.settings.ethnicity for each in read] == ["other", "chinese", "white"]
+    *read, clash = read_manifest(tmp_path / "list.csv", template)
+    assert [each.job.settings.ethnicity for each in read] == ["other", "chinese", "white", "white"]
+    assert clash.refusal
 
 
 def test_race_and_ethnicity_in_columns_of_their_own(tmp_path):

@@ -40,6 +40,12 @@ def test_an_edit_in_our_values_is_not_read_in_others(tmp_path, heart_file, schem
     assert read_mask(mask, read(heart_file), scheme, in_a_set=True).values.max() == 4
 
 
+def test_a_set_reads_an_edited_mask_on_which_both_schemes_agree(tmp_path, heart_file):
+    cacscore.score(heart_file, tmp_path, outputs="mask")
+    mask, scan = relabelled(tmp_path, (1, 2, 0, 4)), read(heart_file)
+    assert read_mask(mask, scan, "1=LM,2=LAD,3=LCX,4=RCA", in_a_set=True).values.max() == 4
+
+
 def test_an_overridden_refusal_outlives_an_editor(tmp_path, heart_file):
     image = nibabel.load(heart_file)
     flipped, mask = tmp_path / "flipped.nii", tmp_path / "edited.nii.gz"
@@ -48,3 +54,5 @@ def test_an_overridden_refusal_outlives_an_editor(tmp_path, heart_file):
     SimpleITK.WriteImage(SimpleITK.ReadImage(tmp_path / "calcium.nii.gz"), mask)
     again = cacscore.score(flipped, mask=mask, gated=True, kvp=120)
     assert (again.estimate, list(again.overridden)) == (True, ["unknown"])
+    binary = cacscore.score(flipped, mask=relabelled(tmp_path, (1, 1, 1, 1)), mask_labels="binary")
+    assert list(binary.overridden) == ["orientation"]

@@ -217,7 +217,8 @@ def test_clips_under_a_ceiling_do_not_pass_for_plain_calcium(tmp_path, rng, ceil
 def test_a_stated_threshold_does_not_move_the_limits_for_metal(tmp_path, rng):
     clip = metal_tube(rng, RCA[45] + np.outer(range(4), (1, 0, 0)), diameter_mm=1, mean_hu=14500)
     scan = make_heart([clip])[0]
-    path = save_scan(replace(scan, hu=scan.hu.clip(max=1500)), tmp_path / "ct.nii")
+    dimmed = np.interp(scan.hu, (-1024, 1000, scan.hu.max()), (-1024, 1000, 1500))
+    path = save_scan(replace(scan, hu=dimmed.astype(np.int16)), tmp_path / "ct.nii")
     for kvp, doubted in ((120, True), (80, False)):
         lesions = cacscore.score(path, kvp=kvp, threshold_hu=130).lesions
         assert any("possible hardware" in each.doubts for each in lesions) == doubted

@@ -239,11 +239,15 @@ def test_a_score_says_that_images_found_no_room_until_they_come_again(tmp_path, 
     with pytest.raises(SpoolFullError):
         spool.store("study", "another", b"image")
     (study,) = spool.studies()
-    bring_up_to_date(study, Job(path=tmp_path, outputs=("json", "dicom")), scorer, 120)
-    scorer.close()
-    assert "no room for some images" in words(dcmread(study.results / SR_NAME))
+
+    def says_so():
+        bring_up_to_date(study, Job(path=tmp_path, outputs=("json", "dicom")), scorer, 120)
+        return "no room for some images" in words(dcmread(study.results / SR_NAME))
+
+    assert says_so()
     Spool(tmp_path, 1e9).store("study", "another", b"image")
-    assert not study.has_turned_down()
+    assert not says_so()
+    scorer.close()
 
 
 def test_a_node_that_is_stopped_ends_open_associations(tmp_path):

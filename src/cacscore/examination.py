@@ -60,19 +60,22 @@ def open_examination(job: Job) -> Examination:
     if job.mask:
         doubts += _doubts_of_mask(examination, mask_made_on, offer, offers)
     if mask_made_on != examination.input_hash:
-        doubts += [
-            f"Series {each.name} came first by its header, but was passed over. "
-            f"{findings[each.name]}."
-            for each in offers[: offers.index(offer)]
-        ]
+        doubts += _doubts_of_choice(offer, offers, findings)
+    return replace(examination, choice=choice, contradictions=tuple(doubts))
+
+
+def _doubts_of_choice(offer: Offer, offers: list[Offer], findings: dict[str, str]) -> list[str]:
+    doubts = [
+        f"Series {each.name} came first by its header, but was passed over. {findings[each.name]}."
+        for each in offers[: offers.index(offer)]
+    ]
     untried = [each for each in offers if each is not offer and each.name not in findings]
-    equals = ", ".join(each.name for each in untried if each.rank == offer.rank)
-    if equals and mask_made_on != examination.input_hash:
+    if equals := ", ".join(each.name for each in untried if each.rank == offer.rank):
         doubts.append(
             f"Series {offer.name} was scored, but by their headers {equals} would do as well. "
             "Choose with --series."
         )
-    return replace(examination, choice=choice, contradictions=tuple(doubts))
+    return doubts
 
 
 def _doubts_of_mask(

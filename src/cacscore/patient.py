@@ -102,7 +102,7 @@ def make_fields_plain(options: Any) -> None:
 
 def parse_ethnicity(text: str) -> str | None:
     """Asian is not taken for Chinese, the only Asian group that MESA studied."""
-    if text.strip().lower() in set(_UNKNOWN) - set(ETHNICITIES):
+    if (word := text.strip().lower()) in _UNKNOWN and word not in ETHNICITIES:
         return None
     words = " ".join(re.findall(r"\w+", text.lower().replace("/", " or ")))
     # MESA's other groups are not Hispanic anyway, and alone it names no group.

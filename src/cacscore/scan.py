@@ -88,6 +88,7 @@ class Scan:
     missing_slices: tuple[int, ...] = ()
     odd_setting: str | None = None  # Slices that differ in it count as missing.
     uneven_slices: str | None = None  # What shows it, where the places are unknown.
+    wrong_rescale: str | None = None  # What shows it.
     rival_images: int = 0  # Other pictures of the same places, which were left out.
     identity: Identity = field(default_factory=Identity)
     acquisition: Acquisition = field(default_factory=Acquisition)
@@ -99,13 +100,12 @@ class Scan:
 
     @cached_property
     def saturates_at_hu(self) -> int | None:
-        """A ceiling above calcium and below metal. Left alone, slices seldom share their peak."""
+        """A ceiling above calcium and below metal. Left alone, few pixels share the peak."""
         peaks = self.hu.max(axis=(1, 2))
         if not MOST_CALCIUM_HU <= (ceiling := int(peaks.max())) < METAL_HU:
             return None
-        reaching = np.flatnonzero(peaks == ceiling)
-        flat = len(reaching) > 2 and np.count_nonzero(self.hu == ceiling) > 2 * len(reaching)
-        return ceiling if flat else None
+        counts = [np.count_nonzero(self.hu[z] == ceiling) for z in np.flatnonzero(peaks == ceiling)]
+        return ceiling if sum(counts) > max(4, len(counts)) else None
 
     @property
     def averaged(self) -> bool:

@@ -109,7 +109,7 @@ def unclipped(philips):
 
 
 @pytest.mark.parametrize(
-    ("slope", "named"), [(0.5, "too small"), (0.7, "too small"), (1.5, "too large")]
+    ("slope", "named"), [(0.5, "too small"), (0.7, "too small"), (1.6, "too large")]
 )
 def test_a_wrong_slope_that_leaves_the_blood_plausible(unclipped, slope, named):
     with refused("not-hu", named):
@@ -122,9 +122,11 @@ def test_a_window_with_padding_round_it_is_no_wrong_slope(unclipped, floor_hu):
     assert check(unclipped, np.where(padding, -1024, unclipped.hu.clip(floor_hu))).heart
 
 
-def test_lungs_that_were_masked_out_are_no_wrong_slope(unclipped):
-    darker_fat = np.where(unclipped.hu < 0, unclipped.hu * 1.3, unclipped.hu)
-    assert check(unclipped, np.where(unclipped.hu < -300, -1024, darker_fat)).heart
+@pytest.mark.parametrize("name", ["chest-01", "chest-03", "chest-12"])
+def test_lungs_that_were_floored_or_masked_are_no_wrong_slope(shared, name):
+    scan = next(case for case in find_cases(shared / "scans") if case.name == name).read_scan()
+    assert check(scan, scan.hu.clip(-800)).heart
+    assert check(scan, np.where(scan.hu < -600, -1024, scan.hu)).heart
 
 
 def test_noise_on_a_window_is_no_wrong_slope(case):

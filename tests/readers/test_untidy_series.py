@@ -110,7 +110,7 @@ def test_two_acquisitions_half_a_slice_apart_are_not_merged(tmp_path):
     assert_same_scan(read(tmp_path, "1.1"), SCAN)
 
 
-@pytest.mark.parametrize("count", [1, 4, 9])
+@pytest.mark.parametrize("count", [1, 4, 11])
 @pytest.mark.parametrize("told_by", ["InstanceNumber", "AcquisitionNumber", "ImageType"])
 def test_an_aborted_run_is_not_spliced_into_its_repeat(tmp_path, count, told_by):
     aborted, repeat = slices_of(OTHER, **ONE_SERIES)[:count], slices_of(SCAN, **ONE_SERIES)
@@ -143,8 +143,8 @@ def test_a_slab_with_a_wrong_intercept_is_refused(tmp_path, heart_scan, intercep
     datasets = slices_of(heart_scan[0])
     for each in datasets[-10:]:
         each.RescaleIntercept = intercept
-    with refused("corrupt", "24 HU off"):
-        read(save(datasets, tmp_path))
+    with refused("not-hu", "jump by 24 HU"):
+        cacscore.score(save(datasets, tmp_path))
 
 
 @pytest.mark.parametrize(("across", "doubted"), [(8, False), (300, False), (512, True)])
@@ -164,37 +164,69 @@ def test_of_equal_series_the_repeat_of_the_first_is_scored(tmp_path, folders):
 
 
 @pytest.mark.parametrize(
-    ("count", "pixel_mm", "repeated"), [(19, 0.5, True), (20, 0.52, True), (20, 0.9, False)]
+    ("taken", "header", "is_repeat"),
+    [
+        (range(19), {}, True),
+        (range(20), {"PixelSpacing": [0.52] * 2}, True),
+        (range(20), {"PixelSpacing": [0.6] * 2}, False),
+        (range(16), {}, False),
+        ([*range(9), *range(10, 20)], {}, False),
+        (range(19), {"AcquisitionTime": "1000"}, False),
+        (range(19), {"ImageType": ["DERIVED", "PRIMARY"]}, False),
+        (range(19), {"SeriesNumber": 6}, False),
+    ],
 )
-def test_a_repeat_may_be_planned_a_little_otherwise(tmp_path, count, pixel_mm, repeated):
-    save(slices_of(OTHER, SeriesNumber=7, PixelSpacing=[0.5, 0.5]), tmp_path / "a")
-    save(slices_of(SCAN, SeriesNumber=8, PixelSpacing=[pixel_mm] * 2)[:count], tmp_path / "b")
-    assert np.array_equal(read(tmp_path).hu, SCAN.hu[:count] if repeated else OTHER.hu)
+def test_a_repeat_may_be_planned_a_little_otherwise(tmp_path, taken, header, is_repeat):
+    first = {"SeriesNumber": 7, "PixelSpacing": [0.5] * 2, "AcquisitionTime": "1000"}
+    save(slices_of(OTHER, **first), tmp_path / "a")
+    later = slices_of(SCAN, **first | {"SeriesNumber": 8, "AcquisitionTime": "1002"} | header)
+    save([later[each] for each in taken], tmp_path / "b")
+    assert np.array_equal(read(tmp_path).hu, SCAN.hu[taken] if is_repeat else OTHER.hu)
 
 
-@pytest.mark.parametrize("derived", [False, True])
-def test_a_series_that_is_wholly_damaged_is_not_passed_over(tmp_path, derived):
-    kind = ["DERIVED" if derived else "ORIGINAL", "PRIMARY"]
-    save(slices_of(OTHER, PixelSpacing=None, ImageType=kind), tmp_path / "a")
-    save(slices_of(SCAN, SeriesNumber=2), tmp_path / "b")
-    with nullcontext() if derived else refused("corrupt", "19 more files"):
-        read(tmp_path)
-    assert_same_scan(read(tmp_path, "2"), SCAN)
-
-
-@pytest.mark.parametrize("series_uid", [None, "1.2.3"])
-def test_a_file_stands_for_its_own_phase(tmp_path, series_uid):
+@pytest.mark.parametrize(
+    "header",
+    [{}, {"ImageType": ["DERIVED"]}, {"ContrastBolusAgent": "Iodine"}, {"StudyInstanceUID": "1.9"}],
+)
+def test_a_wholly_damaged_series_that_may_be_the_best_is_not_passed_over(tmp_path, header):
+    save(slices_of(OTHER, PixelSpacing=None, **header), tmp_path / "a")
     for scan, phase in ((SCAN, 75), (OTHER, 40)):
-        datasets = slices_of(
-            scan, SeriesInstanceUID=series_uid, NominalPercentageOfCardiacPhase=phase
-        )
-        save(datasets, tmp_path, f"{phase}-{{}}")
-    assert_same_scan(read(tmp_path / "40-3"), OTHER)
+        datasets = slices_of(scan, **ONE_SERIES, NominalPercentageOfCardiacPhase=phase)
+        save(datasets, tmp_path / str(phase))
+    with nullcontext() if header else refused("corrupt", "19 more files"):
+        read(tmp_path)
+    assert_same_scan(read(tmp_path, "1"), SCAN)
 
 
-def test_a_method_of_lossy_compression_says_enough(tmp_path):
-    datasets = slices_of(SCAN, LossyImageCompressionMethod="ISO_15444_1")
-    assert read(save(datasets, tmp_path)).acquisition.lossy
+def test_a_file_without_uids_stands_for_its_own_series(tmp_path):
+    for scan, number in ((SCAN, 8), (OTHER, 7)):
+        datasets = slices_of(scan, SeriesInstanceUID=None, SeriesNumber=number)
+        save(datasets, tmp_path, f"{number}-{{}}")
+    assert_same_scan(read(tmp_path / "7-3"), OTHER)
+
+
+def test_an_average_slab_is_no_projection(tmp_path):
+    header = {"ImageType": ["DERIVED"], "DerivationDescription": "Average Intensity Projection"}
+    assert_same_scan(read(save(slices_of(SCAN, **header), tmp_path)), SCAN)
+
+
+def test_a_repeat_that_starts_a_slice_later_prevails_wherever_it_reaches(tmp_path):
+    aborted = slices_of(OTHER, **ONE_SERIES, AcquisitionNumber=1)[:5]
+    found = read(save(aborted + slices_of(SCAN, **ONE_SERIES, AcquisitionNumber=2)[1:], tmp_path))
+    assert np.array_equal(found.hu[1:], SCAN.hu[1:])
+
+
+def test_slices_that_are_numbered_even_and_then_odd_are_one_series(tmp_path):
+    datasets = slices_of(SCAN)
+    for number, each in enumerate(datasets[::2] + datasets[1::2]):
+        each.InstanceNumber = number
+    assert_same_scan(read(save(datasets, tmp_path)), SCAN)
+
+
+@pytest.mark.parametrize("stated", [None, "00"])
+def test_a_method_of_lossy_compression_says_enough_unless_denied(tmp_path, stated):
+    header = {"LossyImageCompressionMethod": "ISO_15444_1", "LossyImageCompression": stated}
+    assert read(save(slices_of(SCAN, **header), tmp_path)).acquisition.lossy == (stated is None)
 
 
 @pytest.mark.parametrize("name", ["DOE^JOHN^^^", "Doe^John", "DOE^JOHN^=^^"])

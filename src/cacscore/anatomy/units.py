@@ -12,10 +12,12 @@ _FAT_BELOW_HU = -30
 _MAX_SLICE_JUMP_HU = 40
 _MIN_CEILING_HU = 200
 # The training scans have air below -860 HU, and round the heart fat of -67 to -96.
-_AIR_BELOW_HU, _STRONG_FAT_HU = -800, -90
+_AIR_BELOW_HU, _STRONG_FAT_HU = -800, -105
 
 
 def check_units(scan: Scan) -> RefusedError | None:
+    if scan.wrong_rescale:
+        return RefusedError(Cause.NOT_HU, scan.wrong_rescale, "Export the series again")
     sample = _sample(scan.hu)
     low, high = int(sample.min()), int(sample.max())
     # Every CT of a patient has fat or lung. Padding is negative even in unscaled data.
@@ -77,10 +79,9 @@ def _is_squeezed(near: Array, dark: Array) -> bool:
         return False
     if not (lung := near[near < np.percentile(dark, 1) / 2]).size:
         return False
-    darker_hu, lung_hu = np.percentile(lung, (10, 50))
     # On any scale fat lies at about a tenth of lung. A window raises lung alone, and flattens it.
-    at_a_tenth, _, at_a_quarter = np.histogram(near / lung_hu, (0.05, 0.15, 0.18, 0.28))[0]
-    return bool(darker_hu < lung_hu and at_a_tenth > 2.5 * at_a_quarter)
+    at_a_tenth, _, at_a_quarter = np.histogram(near / np.median(lung), (0.05, 0.15, 0.18, 0.28))[0]
+    return bool(np.mean(lung == lung.min()) < 0.02 and at_a_tenth > 2.5 * at_a_quarter)
 
 
 def clipped_at_hu(scan: Scan) -> int | None:

@@ -104,26 +104,27 @@ def _scan_path(row: Row, column: str, folder: Path) -> Path:
     return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
-def _one_group(ethnicity: str | None, race: str | None) -> str | None:
-    """Forms ask for them apart. MESA's Hispanic group is of any race, and Chinese are Asian."""
-    stated = {ethnicity, race} - {None}
-    if "hispanic" in stated:
+def _one_group(answers: list[str]) -> str | None:
+    """Forms ask for ethnicity and race apart. MESA's Hispanic group is of any race."""
+    groups = [group for group in map(parse_ethnicity, answers) if group]
+    if "hispanic" in groups:
         return "hispanic"
-    if stated == {"chinese", "other"}:
-        return "chinese"
-    if len(stated) > 1 and ethnicity != "other":
-        raise UsageError(f"It says {race}, and the ethnicity is {ethnicity}")
-    return race or ethnicity
+    # Asian is another group than white, but the bare word says less than any group.
+    is_vague = "chinese" in groups or "other" in map(str.lower, answers)
+    if len(set(groups)) > 1 and not (is_vague and "other" in groups):
+        raise UsageError(f"It says {groups[1]}, and the ethnicity is {groups[0]}")
+    return min(groups, key=lambda group: group == "other", default=None)
 
 
 def _job(row: Row, path: Path, columns: dict[str, str], template: Job) -> Job:
     settings = template.settings
-    ethnicity = None
+    answers = []
     for setting, column in columns.items():
         try:
             value = _COLUMNS[setting][0](row.cells[column])
             if setting in ("ethnicity", "race"):
-                setting, value = "ethnicity", (ethnicity := _one_group(ethnicity, value))
+                answers.append(row.cells[column])
+                setting, value = "ethnicity", _one_group(answers)
             if value is not None and setting in {each.name for each in fields(RiskFactors)}:
                 settings = replace(
                     settings, risk_factors=replace(settings.risk_factors, **{setting: value})

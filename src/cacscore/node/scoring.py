@@ -101,6 +101,8 @@ def _says_the_same(study: Study, earlier: Outcome, outcome: Outcome) -> bool:
     if outcome.status != "scored":
         return True
     old, new = (read_result(folder / RESULT_NAME) for folder in (study.results, study.draft))
+    if _TURNED_DOWN in set(old.warnings) - set(new.warnings):
+        return False
     facts = replace(old.scan, series=new.scan.series)
     if old.provenance.version != new.provenance.version:  # It may judge the same image otherwise.
         judged = new.scan.protocol

@@ -75,11 +75,10 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
     with refusing_damage(path.name):
         note = read_note(path)
-        if note and is_foreign_scheme(scheme_text):
-            if _was_relabelled(path, found, scheme_text or "", in_a_set=in_a_set):
-                note = None
-            else:
-                scheme_text = None
+        relabelled = bool(note) and _may_be_relabelled(path, found, scheme_text)
+    if note and is_foreign_scheme(scheme_text):
+        _check_one_reading(path, scheme_text, relabelled=relabelled, in_a_set=in_a_set)
+        scheme_text = scheme_text if relabelled else None
     if scheme_text is None and note is None:
         raise RefusedError(
             Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
@@ -101,6 +100,9 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     values = map_labels_to_slabs(values, scan)
 
     possible = (*VESSELS, *EXTRACORONARY_LABELS) if own_scheme else scheme.values()
+    if note and relabelled:  # How its regions were found still holds.
+        labels = tuple(map(Label, set(possible) - {0}))
+        note = MaskNote(assessed=labels, overridden=note.overridden, origin=note.origin)
     stated = {*(note.assessed if note else possible), *table[found].tolist()}
     assessed = tuple(Label(value) for value in stated - {0, Label.HARDWARE})
     hardware = named_hardware(values, scan.grid, note.hardware if note else ())
@@ -109,24 +111,26 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     )
 
 
-def _was_relabelled(path: Path, found: list[int], scheme_text: str, *, in_a_set: bool) -> bool:
+def _may_be_relabelled(path: Path, found: list[int], scheme_text: str | None) -> bool:
     """Our header outlives a script that gives the labels other values."""
-    scheme = parse_scheme(scheme_text)
-    fits = set(found) <= set(scheme) if scheme else len(found) < 2
-    may_be = fits and not is_as_we_wrote_it(path)
-    if may_be and in_a_set:
+    scheme = parse_scheme(scheme_text or "cacscore") or dict.fromkeys(found[:1], Label.CORONARY)
+    reads_otherwise = set(found) <= set(scheme) and any(scheme[value] != value for value in found)
+    return reads_otherwise and not is_as_we_wrote_it(path)
+
+
+def _check_one_reading(path: Path, scheme: str | None, *, relabelled: bool, in_a_set: bool) -> None:
+    if relabelled and in_a_set:
         raise RefusedError(
             Cause.BAD_MASK,
-            f"{path.name} was changed after cacscore wrote it, and may hold {scheme_text} labels",
+            f"{path.name} was changed after cacscore wrote it, and may hold {scheme} labels",
             "If it does, clear the description in its header. If not, score it again with --mask",
         )
-    if not (may_be or in_a_set):
+    if not (relabelled or in_a_set):
         raise RefusedError(
             Cause.BAD_MASK,
-            f"{path.name} says that it has cacscore's labels, not {scheme_text}",
+            f"{path.name} says that it has cacscore's labels, not {scheme}",
             "Leave out --mask-labels",
         )
-    return may_be
 
 
 def _whole_numbers(values: Array) -> Array:

@@ -26,11 +26,12 @@ class Offer:
 
 @dataclass(frozen=True)
 class Input:
-    """`conflict` is why no offer can be chosen without the user's word."""
+    """`conflict` is why the user must name one offer, and `lost` a series that none stands for."""
 
     offers: list[Offer]
     skipped: dict[str, int]
     conflict: RefusedError | None = None
+    lost: RefusedError | None = None
 
 
 def usable_offers(opened: Input, series: str | None) -> list[Offer]:
@@ -51,6 +52,8 @@ def usable_offers(opened: Input, series: str | None) -> list[Offer]:
             )
     if opened.conflict and (series is None or len(offers) > 1):
         raise opened.conflict
+    if opened.lost and series is None:
+        raise opened.lost
     usable = [offer for offer in offers if not offer.problem]
     if not usable and offers[0].problem:
         raise offers[0].problem

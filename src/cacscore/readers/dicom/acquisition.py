@@ -48,7 +48,6 @@ _LOSSY_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLo
 def read_acquisition(header: Header, *, lossy: bool) -> Acquisition:
     gated, evidence = _gating(header)
     filters = f"{header.text('FilterType')} {header.text('FilterMaterial')}"
-    agent = header.text("ContrastBolusAgent") or "none"
     return Acquisition(
         thickness_mm=header.positive("SliceThickness"),
         kvp=header.positive("KVP"),
@@ -57,8 +56,7 @@ def read_acquisition(header: Header, *, lossy: bool) -> Acquisition:
         phase_percent=phase_percent(header) if gated else None,
         kernel=header.text("ConvolutionKernel"),
         tin_filter=bool(re.search(r"(?<![A-Z])(SN|TIN)(?![A-Z])", filters.upper())),
-        contrast_agent=not _NO_AGENT.fullmatch(agent)
-        or bool(header.values("ContrastBolusAgentSequence")),
+        contrast_agent=names_contrast_agent(header),
         lossy=lossy,
         former_matrix=_former_matrix(header),
         spectral=any(_SPECTRAL.search(header.text(keyword) or "") for keyword in _SAYS_SPECTRAL),
@@ -66,6 +64,11 @@ def read_acquisition(header: Header, *, lossy: bool) -> Acquisition:
         manufacturer=header.text("Manufacturer"),
         scanner_model=header.text("ManufacturerModelName"),
     )
+
+
+def names_contrast_agent(header: Header) -> bool:
+    agent = header.text("ContrastBolusAgent") or "none"
+    return not _NO_AGENT.fullmatch(agent) or bool(header.values("ContrastBolusAgentSequence"))
 
 
 def _former_matrix(header: Header) -> int | None:
@@ -79,9 +82,10 @@ def _former_matrix(header: Header) -> int | None:
 
 
 def is_lossy(header: Header) -> bool:
+    stated = header.text("LossyImageCompression")
     return (
-        header.text("LossyImageCompression") == "01"
-        or bool(header.values("LossyImageCompressionMethod"))
+        stated == "01"
+        or (stated is None and bool(header.values("LossyImageCompressionMethod")))
         or header.dataset.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES
     )
 

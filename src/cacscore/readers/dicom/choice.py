@@ -9,11 +9,12 @@ from cacscore.readers.dicom.acquisition import SCORING_WORDS, phase_percent
 from cacscore.readers.dicom.identity import comparable_name, differing_facts
 from cacscore.readers.dicom.phases import instance_order
 from cacscore.readers.dicom.series import Series
+from cacscore.readers.dicom.stack import is_evenly_spaced
 from cacscore.scoring.convention import STANDARD_KVP
 from cacscore.thin_slices import SLAB_MM, THIN_BELOW_MM
 
 _DIASTOLE_PERCENT = 72.5
-_REPLANNED_WITHIN = 0.2
+_REPLANNED_WITHIN = 0.1
 
 Rank = tuple[float, ...]
 
@@ -24,34 +25,42 @@ def best_first(found: list[Series]) -> dict[Series, Rank]:
     A scan is repeated because something spoilt it.
     """
 
-    def number(series: Series) -> float:
-        return series.header.hint("SeriesNumber") or 0
-
     def made(series: Series) -> tuple[object, ...]:
         first = min(map(instance_order, series.frames))
-        return number(series), first, series.identity.series_uid or ""
+        return _number(series), first, series.identity.series_uid or ""
 
     alike = group_by(
         sorted(found, key=made), lambda series: (series.acquisition, series.identity.description)
     )
     ranks: dict[Series, Rank] = {}
     for repeats in alike:
-        own = {series: _rank(series) for series in sorted(repeats, key=number, reverse=True)}
+        own = {series: _rank(series) for series in sorted(repeats, key=_number, reverse=True)}
         best = min(own, key=own.__getitem__)
-        ranks |= {series: own[best if _covers_alike(series, best) else series] for series in own}
+        ranks |= {series: own[best if _is_repeat(series, best) else series] for series in own}
     return dict(sorted(ranks.items(), key=itemgetter(1)))
 
 
-def _covers_alike(one: Series, other: Series) -> bool:
-    """A repeat is planned afresh, so its field of view and its length differ a little."""
-    sizes = ((each.frames[0].pixel_mm[0], len(each.frames)) for each in (one, other))
-    same_kind = _is_secondary(one) == _is_secondary(other)
-    same_phase = phase_percent(one.header) == phase_percent(other.header)
+def _is_repeat(series: Series, of: Series) -> bool:
+    """A later scan, and no copy. It is planned afresh, so its field and length differ a little."""
+
+    def kind(each: Series) -> tuple[object, ...]:
+        return each.header.values("ImageType"), phase_percent(each.header)
+
+    def times(each: Series) -> set[str | None]:
+        return {frame.header.text("AcquisitionTime") for frame in each.frames} - {None}
+
+    sizes = ((each.frames[0].pixel_mm[0], len(each.frames)) for each in (series, of))
     return (
-        same_kind
-        and same_phase
+        _number(series) > _number(of)
+        and kind(series) == kind(of)
         and all(math.isclose(*pair, rel_tol=_REPLANNED_WITHIN) for pair in zip(*sizes, strict=True))
+        and times(series).isdisjoint(times(of))
+        and is_evenly_spaced(series.frames)
     )
+
+
+def _number(series: Series) -> float:
+    return series.header.hint("SeriesNumber") or 0
 
 
 def _rank(series: Series) -> Rank:

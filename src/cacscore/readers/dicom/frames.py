@@ -10,6 +10,7 @@ from pydicom import uid
 from cacscore import limits
 from cacscore.errors import RefusedError
 from cacscore.readers.damage import refusing_damage
+from cacscore.readers.dicom.acquisition import names_contrast_agent
 from cacscore.readers.dicom.files import File
 from cacscore.readers.dicom.head import Head, read_head
 from cacscore.readers.dicom.header import TAGS, Header, Parsed
@@ -27,7 +28,9 @@ _DERIVED_PICTURES = {
 }
 _KIND_ATTRIBUTES = ("ImageType", "FrameType", "VolumeBasedCalculationTechnique")
 _PROJECTION = re.compile(
-    r"(?<![a-z])(thin|thick|ax|axial)?m(ax|in)?ips?(?![a-z])|intensity.?proj", re.IGNORECASE
+    r"(?<![a-z])(thin|thick|ax|axial)?m(ax|in)?ips?(?![a-z])"
+    r"|(?<!average.)(?<!mean.)intensity.?proj",
+    re.IGNORECASE,
 )
 
 
@@ -53,7 +56,8 @@ class Damaged:
     series_uid: str | None
     error: RefusedError
     whole_header: bool
-    derived: bool
+    study_uid: str | None
+    could_be_best: bool
 
 
 @dataclass
@@ -66,7 +70,7 @@ class Contents:
 def read_contents(files: Iterable[File]) -> Contents:
     contents, parsed = Contents(), Parsed()
     for file in files:
-        series_uid, whole_header, derived = None, False, False
+        series_uid, whole_header, study_uid, could_be_best = None, False, None, True
         try:
             with refusing_damage(str(file.name)):
                 head = read_head(file, list(TAGS.values()))
@@ -75,13 +79,17 @@ def read_contents(files: Iterable[File]) -> Contents:
                 header = Header(head.dataset, parsed)
                 series_uid = header.text("SeriesInstanceUID")
                 whole_header = bool(header.values("Rows"))
+                study_uid = header.text("StudyInstanceUID")
                 derived = "DERIVED" in header.values("ImageType")
+                could_be_best = not (derived or names_contrast_agent(header))
                 if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
                     contents.frames += _frames(file, head, header, parsed)
         except RefusedError as error:
-            contents.damaged.append(Damaged(file, series_uid, error, whole_header, derived))
+            contents.damaged.append(
+                Damaged(file, series_uid, error, whole_header, study_uid, could_be_best)
+            )
         limits.check_file_count(len(contents.frames))
     return contents
 

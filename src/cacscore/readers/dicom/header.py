@@ -12,14 +12,14 @@ from pydicom.tag import Tag
 from cacscore.errors import printable
 
 _KEYWORDS = """
-    AccessionNumber AcquisitionNumber BitsAllocated BitsStored CalciumScoringMassFactorDevice
-    CalciumScoringMassFactorPatient CardiacRRIntervalSpecified CardiacSynchronizationTechnique
-    Columns ContrastBolusAgent ContrastBolusAgentSequence ConvolutionKernel DerivationDescription
-    FilterMaterial FilterType FrameOfReferenceUID FrameType HeartRate ImageComments
-    ImageOrientationPatient ImagePositionPatient ImageType InstanceNumber KVP LossyImageCompression
-    LossyImageCompressionMethod Manufacturer ManufacturerModelName Modality
-    NominalCardiacTriggerDelayTime NominalPercentageOfCardiacPhase NumberOfFrames PatientAge
-    PatientBirthDate PatientID PatientName PatientSex PerFrameFunctionalGroupsSequence
+    AccessionNumber AcquisitionNumber AcquisitionTime BitsAllocated BitsStored
+    CalciumScoringMassFactorDevice CalciumScoringMassFactorPatient CardiacRRIntervalSpecified
+    CardiacSynchronizationTechnique Columns ContrastBolusAgent ContrastBolusAgentSequence
+    ConvolutionKernel DerivationDescription FilterMaterial FilterType FrameOfReferenceUID FrameType
+    HeartRate ImageComments ImageOrientationPatient ImagePositionPatient ImageType InstanceNumber
+    KVP LossyImageCompression LossyImageCompressionMethod Manufacturer ManufacturerModelName
+    Modality NominalCardiacTriggerDelayTime NominalPercentageOfCardiacPhase NumberOfFrames
+    PatientAge PatientBirthDate PatientID PatientName PatientSex PerFrameFunctionalGroupsSequence
     PhotometricInterpretation PixelPaddingRangeLimit PixelPaddingValue PixelRepresentation
     PixelSpacing ReconstructionDiameter RescaleIntercept RescaleSlope RescaleType Rows SOPClassUID
     SamplesPerPixel ScanOptions SeriesDescription SeriesInstanceUID SeriesNumber

@@ -50,7 +50,6 @@ def load_series(series: Series) -> Scan:
     headers = {}
     for frame, hu, header in decode_frames(slices):
         stack[slices[frame]], headers[frame.file] = hu, header
-    _check_intercepts(stack, slices)
     places = {(frame.file, frame.index): place for frame, place in slices.items()}
     counts = {frame.file: frame.header.frame_count for frame in slices}
     source = DicomSource(
@@ -77,6 +76,7 @@ def load_series(series: Series) -> Scan:
         input_grid=input_grid,
         missing_slices=tuple(np.flatnonzero(input_grid.to_canonical(missing[None, None])).tolist()),
         odd_setting=" or ".join(sorted(set(odd.values()))) or None,
+        wrong_rescale=_step_at_an_intercept(stack, slices),
         rival_images=series.rivals,
         identity=series.identity,
         acquisition=series.acquisition,
@@ -97,12 +97,12 @@ def _check_rescale(series: Series) -> None:
             raise damaged(str(lacking[0].file.name), f"no valid {keyword}")
 
 
-def _check_intercepts(stack: Array, slices: dict[Frame, int]) -> None:
+def _step_at_an_intercept(stack: Array, slices: dict[Frame, int]) -> str | None:
     """A true change of intercept is made up for by the stored values, and leaves no step."""
     for before, after in pairwise(slices):
         stated_hu = (after.rescale[1] or 0) - (before.rescale[1] or 0)
         if abs(stated_hu) >= _MIN_SHIFT_HU:
             pair = stack[[slices[before], slices[after]], ::4, ::4].astype(int)
             if abs(np.median(pair[1] - pair[0]) / stated_hu - 1) < 0.25:
-                why = f"its RescaleIntercept puts it {abs(stated_hu):g} HU off the slice beside it"
-                raise damaged(str(after.file.name), why)
+                return f"All values jump by {abs(stated_hu):g} HU where RescaleIntercept changes"
+    return None

@@ -13,7 +13,7 @@ from cacscore.readers.dicom.acquisition import phase_percent
 from cacscore.readers.dicom.frames import Frame
 from cacscore.readers.dicom.header import Header
 from cacscore.readers.dicom.pixels import decode_frames
-from cacscore.readers.dicom.stack import frames_by_position
+from cacscore.readers.dicom.stack import frames_by_position, gaps_mm
 
 RECONSTRUCTION = ("SeriesNumber", "SliceThickness", "ConvolutionKernel", "KVP")
 _SAME_THROUGH_A_STACK = (*RECONSTRUCTION, "TemporalPositionIndex", "TemporalPositionIdentifier")
@@ -49,7 +49,8 @@ class Phase(NamedTuple):
 def separate_phases(frames: list[Frame]) -> list[Phase]:
     positions = frames_by_position(frames)
     if len(positions) == len(frames):
-        for parts in chain(_divisions(frames, _INTERLEAVING_KEYS), [_passes(positions)]):
+        by_number = [_passes(positions)] if _overlap(frames) else []
+        for parts in chain(_divisions(frames, _INTERLEAVING_KEYS), by_number):
             if len(parts) > 1 and all(_runs_through(part, positions) for part in parts):
                 return list(map(Phase, parts))
         return [Phase(frames)]
@@ -62,8 +63,9 @@ def separate_phases(frames: list[Frame]) -> list[Phase]:
     if len({len(pictures) for pictures in distinct}) == 1 and are_numbered:
         return [Phase(list(phase)) for phase in zip(*distinct, strict=True)]
     rivals = sum(map(len, distinct)) - len(distinct)
-    if whole := _whole_stack(distinct):
-        return [Phase(whole, rivals)]
+    if main := _main_run(distinct):
+        chosen = [next((each for each in place if each in main), place[0]) for place in distinct]
+        return [Phase(chosen, rivals)]
     # Where the slabs of a step-and-shoot scan meet, a position can be taken twice.
     if sum(len(pictures) > 1 for pictures in distinct) <= len(distinct) / 4 and are_numbered:
         return [Phase([pictures[0] for pictures in distinct], rivals)]
@@ -81,6 +83,12 @@ def _divisions(
         yield group_by(frames, lambda frame: key(frame.header))  # noqa: B023
 
 
+def _overlap(frames: list[Frame]) -> bool:
+    """Whether every other slice would cover the stack too."""
+    thickness_mm = frames[0].header.positive("SliceThickness") or 0
+    return len(frames) > 1 and thickness_mm > 1.5 * gaps_mm(frames).mean()
+
+
 def _passes(positions: list[list[Frame]]) -> list[list[Frame]]:
     """In the order of instance numbers, a pass ends where the table goes back."""
     places = {frame: place for place, frames in enumerate(positions) for frame in frames}
@@ -93,13 +101,13 @@ def _passes(positions: list[list[Frame]]) -> list[list[Frame]]:
     return [ordered[start:stop] for start, stop in pairwise([0, *starts, len(ordered)])]
 
 
-def _whole_stack(positions: list[list[Frame]]) -> list[Frame] | None:
-    """One acquisition or pass with every position, beside an aborted run or a key image."""
+def _main_run(positions: list[list[Frame]]) -> set[Frame]:
+    """An acquisition or pass with nearly every position, beside an aborted run or a key image."""
     frames = list(chain.from_iterable(positions))
     for part in chain(*_divisions(frames, _PHASE_KEYS), _passes(positions)):
-        if len(part) == len(positions) == len(frames_by_position(part)):
-            return part
-    return None
+        if len(part) == len(frames_by_position(part)) >= 0.9 * len(positions):
+            return set(part)
+    return set()
 
 
 def _without_partial_phases(frames: list[Frame], positions: list[list[Frame]]) -> list[list[Frame]]:

@@ -52,11 +52,14 @@ class Series:
             not file.series_uid or (not file.whole_header and own_uid.startswith(file.series_uid))
         )
 
-    def holds_copy_of(self, frames: list[Frame]) -> bool:
-        keys = {(frame.series_uid, frame.position_mm, instance_order(frame)) for frame in frames}
-        return any(
-            (own.series_uid, own.position_mm, instance_order(own)) in keys for own in self.frames
-        )
+    def holds(self, frames: list[Frame]) -> bool:
+        """Whether one of these frames is in the series, itself or as a copy."""
+
+        def key(frame: Frame) -> Hashable:
+            series = frame.series_uid or tuple(map(frame.header.text, RECONSTRUCTION))
+            return series, frame.position_mm, instance_order(frame)
+
+        return not set(map(key, frames)).isdisjoint(map(key, self.frames))
 
 
 def find_series(contents: Contents) -> list[Series]:
@@ -93,10 +96,13 @@ def find_series(contents: Contents) -> list[Series]:
 
 def lost_series(contents: Contents, found: list[Series]) -> RefusedError | None:
     """Of a series whose files are all damaged, nobody knows whether it was the best."""
+    studies = {series.identity.study_uid or "" for series in found}
     lost = [
         file
         for file in contents.damaged
-        if not file.derived and not any(series.may_own(file) for series in found)
+        if file.could_be_best
+        and any(study.startswith(file.study_uid or "") for study in studies)
+        and not any(series.may_own(file) for series in found)
     ]
     if len(lost) < _FEWEST_OF_A_SERIES:
         return None

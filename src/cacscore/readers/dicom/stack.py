@@ -22,10 +22,23 @@ def slice_normal(frame: Frame) -> Array:
 
 def frames_by_position(frames: Sequence[Frame]) -> list[list[Frame]]:
     """The frames at each position, in order along the normal."""
-    heights_mm = np.array([frame.position_mm for frame in frames]) @ slice_normal(frames[0])
+    heights_mm = _heights_mm(frames)
     order = np.argsort(heights_mm, kind="stable")
     starts = np.flatnonzero(np.diff(heights_mm[order]) > _SAME_POSITION_MM) + 1
     return [[frames[n] for n in same_place] for same_place in np.split(order, starts)]
+
+
+def gaps_mm(frames: Sequence[Frame]) -> Array:
+    return np.diff(np.sort(_heights_mm(frames)))
+
+
+def is_evenly_spaced(frames: Sequence[Frame]) -> bool:
+    gaps = gaps_mm(frames)
+    return bool(gaps.size and np.ptp(gaps) <= _OFF_GRID_STEPS * np.median(gaps))
+
+
+def _heights_mm(frames: Sequence[Frame]) -> Array:
+    return np.asarray(np.array([frame.position_mm for frame in frames]) @ slice_normal(frames[0]))
 
 
 def lay_out(frames: Sequence[Frame]) -> tuple[Grid, dict[Frame, int]]:
@@ -62,8 +75,8 @@ def lay_out(frames: Sequence[Frame]) -> tuple[Grid, dict[Frame, int]]:
 
 def _longest_regular_run(heights_mm: Array) -> tuple[int, int, int]:
     """The first and last frame of the longest run at the usual step, and the steps between them."""
-    gaps_mm = np.diff(heights_mm)
-    gaps = gaps_mm / np.quantile(gaps_mm, 0.4, method="lower")
+    gaps = np.diff(heights_mm)
+    gaps = gaps / np.quantile(gaps, 0.4, method="lower")
     steps = np.rint(gaps)
     breaks = np.flatnonzero((np.abs(gaps - steps) > _OFF_GRID_STEPS * 1.25) | (steps == 0))
     before, end = max(pairwise([-1, *breaks, len(gaps)]), key=lambda run: run[1] - run[0])

@@ -34,7 +34,7 @@ def open_study(path: Path, chosen: Sequence[Path] | None) -> Iterator[Input]:
             offers = [_offer(series, ranks[series]) for series in found]
         skipped = {**contents.others, "damaged files": len(contents.damaged)}
         yield Input(
-            offers, {kind: count for kind, count in skipped.items() if count}, conflict or lost
+            offers, {kind: count for kind, count in skipped.items() if count}, conflict, lost
         )
 
 
@@ -55,8 +55,7 @@ def _series_holding(path: Path, files: list[File]) -> tuple[Contents, list[Serie
     contents = read_contents(files)
     found = find_series(contents)
     own = [frame for frame in contents.frames if frame.file.name.name == path.name]
-    holding = [series for series in found if not set(own).isdisjoint(series.frames)]
-    return contents, holding or [series for series in found if series.holds_copy_of(own)]
+    return contents, [series for series in found if series.holds(own)]
 
 
 def _some_frames(path: Path, files: list[File]) -> Contents:
