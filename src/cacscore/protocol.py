@@ -10,6 +10,7 @@ from cacscore.scan import Scan
 from cacscore.scoring.convention import STANDARD_KVP
 
 _STANDARD_THICKNESS_MM = (2.45, 3.05)
+_CONTIGUOUS_WITHIN_MM = 0.25
 # Not far above this, simulated noise triples some low scores and takes others to zero.
 _HEAVY_NOISE_HU = 40
 
@@ -40,6 +41,7 @@ def judge_protocol(scan: Scan, anatomy: Anatomy) -> Protocol:
         f"{scan.thickness_mm:.3g} mm slices{', averaged to 3 mm' * scan.averaged}": not (
             thinnest_mm <= scan.thickness_mm <= thickest_mm
         ),
+        "gaps between the slices": scan.unseen_mm > _CONTIGUOUS_WITHIN_MM,
         f"sharp kernel {acquisition.kernel}": acquisition.sharp_kernel,
         "bright rims, as from a sharp kernel": anatomy.overshoot_hu > RINGS_ABOVE_HU,
         "bright blood, as long after contrast": bool(blood and blood.is_bright),

@@ -98,6 +98,11 @@ class Scan:
     def thickness_mm(self) -> float:
         return self.acquisition.thickness_mm or self.input_grid.canonical().increment_mm
 
+    @property
+    def unseen_mm(self) -> float:
+        """Between one slice and the next. It is negative where they overlap."""
+        return self.input_grid.canonical().increment_mm - self.thickness_mm
+
     @cached_property
     def saturates_at_hu(self) -> int | None:
         """A ceiling above calcium and below metal. Left alone, few pixels share the peak."""

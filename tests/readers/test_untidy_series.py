@@ -205,6 +205,20 @@ def test_a_file_without_uids_stands_for_its_own_series(tmp_path):
     assert_same_scan(read(tmp_path / "7-3"), OTHER)
 
 
+def test_two_reconstructions_that_were_numbered_at_random_are_not_mixed(tmp_path):
+    datasets = slices_of(SCAN, **ONE_SERIES) + slices_of(OTHER, **ONE_SERIES)
+    for each, number in zip(datasets, np.random.default_rng(0).permutation(40), strict=True):
+        each.InstanceNumber = int(number)
+    with refused("corrupt", "nothing tells them apart"):
+        read(save(datasets, tmp_path))
+
+
+@pytest.mark.parametrize(("thickness_mm", "status"), [(3, "standard"), (2.5, "non-standard")])
+def test_slices_with_small_gaps_between_them_give_an_estimate(tmp_path, thickness_mm, status):
+    found = read(save(slices_of(SCAN, SliceThickness=thickness_mm), tmp_path))
+    assert judge_protocol(found, Anatomy(None)).status == status
+
+
 def test_an_average_slab_is_no_projection(tmp_path):
     header = {"ImageType": ["DERIVED"], "DerivationDescription": "Average Intensity Projection"}
     assert_same_scan(read(save(slices_of(SCAN, **header), tmp_path)), SCAN)

@@ -82,8 +82,8 @@ def _blank_pixels(hu: Array) -> Array:
 def check_slices(scan: Scan, heart: Heart | None) -> RefusedError | None:
     """Without a heart to go by, no slice at all may be missing."""
     remedy = "Export the whole series again"
-    increment_mm = scan.input_grid.canonical().increment_mm
-    if increment_mm - scan.thickness_mm > MAX_GAP_MM:
+    if scan.unseen_mm > MAX_GAP_MM:
+        increment_mm = scan.thickness_mm + scan.unseen_mm
         return RefusedError(
             Cause.MISSING_SLICES,
             f"Slices of {scan.thickness_mm:g} mm lie {increment_mm:.3g} mm apart, so calcium "

@@ -75,10 +75,10 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
     with refusing_damage(path.name):
         note = read_note(path)
-        relabelled = bool(note) and _may_be_relabelled(path, found, scheme_text)
+        relabelled = note and _as_relabelled(note, path, found, scheme_text)
     if note and is_foreign_scheme(scheme_text):
-        _check_one_reading(path, scheme_text, relabelled=relabelled, in_a_set=in_a_set)
-        scheme_text = scheme_text if relabelled else None
+        _check_one_reading(path, scheme_text, relabelled=bool(relabelled), in_a_set=in_a_set)
+        note, scheme_text = (relabelled, scheme_text) if relabelled else (note, None)
     if scheme_text is None and note is None:
         raise RefusedError(
             Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
@@ -100,9 +100,6 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     values = map_labels_to_slabs(values, scan)
 
     possible = (*VESSELS, *EXTRACORONARY_LABELS) if own_scheme else scheme.values()
-    if note and relabelled:  # How its regions were found still holds.
-        labels = tuple(map(Label, set(possible) - {0}))
-        note = MaskNote(assessed=labels, overridden=note.overridden, origin=note.origin)
     stated = {*(note.assessed if note else possible), *table[found].tolist()}
     assessed = tuple(Label(value) for value in stated - {0, Label.HARDWARE})
     hardware = named_hardware(values, scan.grid, note.hardware if note else ())
@@ -111,11 +108,16 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     )
 
 
-def _may_be_relabelled(path: Path, found: list[int], scheme_text: str | None) -> bool:
-    """Our header outlives a script that gives the labels other values."""
+def _as_relabelled(
+    note: MaskNote, path: Path, found: list[int], scheme_text: str | None
+) -> MaskNote | None:
+    """What holds of a note that may have outlived a script which gave the labels other values."""
     scheme = parse_scheme(scheme_text or "cacscore") or dict.fromkeys(found[:1], Label.CORONARY)
     reads_otherwise = set(found) <= set(scheme) and any(scheme[value] != value for value in found)
-    return reads_otherwise and not is_as_we_wrote_it(path)
+    if not reads_otherwise or is_as_we_wrote_it(path):
+        return None
+    assessed = tuple(map(Label, set(scheme.values()) - {0}))
+    return MaskNote(assessed=assessed, overridden=note.overridden, origin=note.origin)
 
 
 def _check_one_reading(path: Path, scheme: str | None, *, relabelled: bool, in_a_set: bool) -> None:

@@ -60,7 +60,7 @@ def separate_phases(frames: list[Frame]) -> list[Phase]:
             return [phase for part in parts for phase in separate_phases(part)]
     distinct = _distinct_pictures(_without_partial_phases(frames, positions))
     are_numbered = all(map(_are_numbered, distinct))
-    if len({len(pictures) for pictures in distinct}) == 1 and are_numbered:
+    if are_numbered and _are_numbered_in_step(distinct):
         return [Phase(list(phase)) for phase in zip(*distinct, strict=True)]
     rivals = sum(map(len, distinct)) - len(distinct)
     if main := _main_run(distinct):
@@ -147,6 +147,13 @@ def instance_order(frame: Frame) -> tuple[float, int]:
 
 def _are_numbered(frames: list[Frame]) -> bool:
     return len(set(map(instance_order, frames))) == len(frames)
+
+
+def _are_numbered_in_step(positions: list[list[Frame]]) -> bool:
+    """Scanners number phases by position, slab or stack. An export may number them at random."""
+    numbers = [[sum(instance_order(frame)) for frame in frames] for frames in positions]
+    steps = {tuple(number - own[0] for number in own) for own in numbers}
+    return len(set(map(len, steps))) == 1 and len(steps) <= max(3, len(positions) / 4)
 
 
 def _distinct_pictures(positions: list[list[Frame]]) -> list[list[Frame]]:
