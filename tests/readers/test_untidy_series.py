@@ -205,6 +205,13 @@ def test_a_file_without_uids_stands_for_its_own_series(tmp_path):
     assert_same_scan(read(tmp_path / "7-3"), OTHER)
 
 
+def test_a_second_pass_may_run_backwards(tmp_path):
+    datasets = slices_of(SCAN, **ONE_SERIES) + slices_of(OTHER, **ONE_SERIES)[::-1]
+    for number, each in enumerate(datasets):
+        each.InstanceNumber = number
+    assert_same_scan(read(save(datasets, tmp_path), "1.2"), OTHER)
+
+
 def test_two_reconstructions_that_were_numbered_at_random_are_not_mixed(tmp_path):
     datasets = slices_of(SCAN, **ONE_SERIES) + slices_of(OTHER, **ONE_SERIES)
     for each, number in zip(datasets, np.random.default_rng(0).permutation(40), strict=True):

@@ -7,6 +7,8 @@ from operator import methodcaller
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
 from cacscore.readers.dicom.acquisition import phase_percent
@@ -152,8 +154,11 @@ def _are_numbered(frames: list[Frame]) -> bool:
 def _are_numbered_in_step(positions: list[list[Frame]]) -> bool:
     """Scanners number phases by position, slab or stack. An export may number them at random."""
     numbers = [[sum(instance_order(frame)) for frame in frames] for frames in positions]
-    steps = {tuple(number - own[0] for number in own) for own in numbers}
-    return len(set(map(len, steps))) == 1 and len(steps) <= max(3, len(positions) / 4)
+    if len(set(map(len, numbers))) > 1:
+        return False
+    # Within a slab, each phase counts up or down by one amount.
+    steps = [np.unique(np.diff(phase)) for phase in zip(*numbers, strict=True)]
+    return len(steps) == 1 or max(map(len, steps)) <= max(3, len(positions) / 5)
 
 
 def _distinct_pictures(positions: list[list[Frame]]) -> list[list[Frame]]:
