@@ -75,17 +75,13 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     found = np.unique(stored[labelled][stored[labelled] != 0]).tolist()
     with refusing_damage(path.name):
         note = read_note(path)
-        relabelled = note and _as_relabelled(note, path, found, scheme_text)
-    if note and is_foreign_scheme(scheme_text):
-        _check_one_reading(path, scheme_text, relabelled=bool(relabelled), in_a_set=in_a_set)
-        note, scheme_text = (relabelled, scheme_text) if relabelled else (note, None)
+        if note and scheme_text and is_foreign_scheme(scheme_text):
+            note, scheme_text = _one_reading(note, path, found, scheme_text, in_a_set=in_a_set)
     if scheme_text is None and note is None:
         raise RefusedError(
             Cause.BAD_MASK, f"{path.name} does not say what its values mean", _STATE_SCHEME
         )
-    scheme, own_scheme = parse_scheme(scheme_text or "cacscore"), not is_foreign_scheme(scheme_text)
-    if not scheme:
-        scheme = dict.fromkeys(found[:1] or [1], Label.CORONARY)
+    scheme, own_scheme = _scheme_for(found, scheme_text), not is_foreign_scheme(scheme_text)
     if unknown := [value for value in found if value not in scheme]:
         raise RefusedError(
             Cause.BAD_MASK,
@@ -108,31 +104,32 @@ def read_mask(path: Path, scan: Scan, scheme_text: str | None, *, in_a_set: bool
     )
 
 
-def _as_relabelled(
-    note: MaskNote, path: Path, found: list[int], scheme_text: str | None
-) -> MaskNote | None:
-    """What holds of a note that may have outlived a script which gave the labels other values."""
-    scheme = parse_scheme(scheme_text or "cacscore") or dict.fromkeys(found[:1], Label.CORONARY)
+def _scheme_for(found: list[int], text: str | None) -> dict[int, int]:
+    return parse_scheme(text or "cacscore") or dict.fromkeys(found[:1] or [1], Label.CORONARY)
+
+
+def _one_reading(
+    note: MaskNote, path: Path, found: list[int], stated: str, *, in_a_set: bool
+) -> tuple[MaskNote, str | None]:
+    """The note and scheme that hold. Our header outlives a script that changes the values."""
+    scheme = _scheme_for(found, stated)
     reads_otherwise = set(found) <= set(scheme) and any(scheme[value] != value for value in found)
     if not reads_otherwise or is_as_we_wrote_it(path):
-        return None
-    assessed = tuple(map(Label, set(scheme.values()) - {0}))
-    return MaskNote(assessed=assessed, overridden=note.overridden, origin=note.origin)
-
-
-def _check_one_reading(path: Path, scheme: str | None, *, relabelled: bool, in_a_set: bool) -> None:
-    if relabelled and in_a_set:
+        if in_a_set:
+            return note, None
         raise RefusedError(
             Cause.BAD_MASK,
-            f"{path.name} was changed after cacscore wrote it, and may hold {scheme} labels",
-            "If it does, clear the description in its header. If not, score it again with --mask",
-        )
-    if not (relabelled or in_a_set):
-        raise RefusedError(
-            Cause.BAD_MASK,
-            f"{path.name} says that it has cacscore's labels, not {scheme}",
+            f"{path.name} says that it has cacscore's labels, not {stated}",
             "Leave out --mask-labels",
         )
+    if in_a_set:
+        raise RefusedError(
+            Cause.BAD_MASK,
+            f"{path.name} was changed after cacscore wrote it, and may hold {stated} labels",
+            "If it does, clear the description in its header. If not, score it again with --mask",
+        )
+    assessed = tuple(map(Label, set(scheme.values()) - {0}))
+    return MaskNote(assessed=assessed, overridden=note.overridden, origin=note.origin), stated
 
 
 def _whole_numbers(values: Array) -> Array:

@@ -10,7 +10,6 @@ from pydicom import uid
 from cacscore import limits
 from cacscore.errors import RefusedError
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.acquisition import names_contrast_agent
 from cacscore.readers.dicom.files import File
 from cacscore.readers.dicom.head import Head, read_head
 from cacscore.readers.dicom.header import TAGS, Header, Parsed
@@ -56,8 +55,7 @@ class Damaged:
     series_uid: str | None
     error: RefusedError
     whole_header: bool
-    study_uid: str | None
-    could_be_best: bool
+    header: Header | None
 
 
 @dataclass
@@ -70,7 +68,7 @@ class Contents:
 def read_contents(files: Iterable[File]) -> Contents:
     contents, parsed = Contents(), Parsed()
     for file in files:
-        series_uid, whole_header, study_uid, could_be_best = None, False, None, True
+        series_uid, whole_header, header = None, False, None
         try:
             with refusing_damage(str(file.name)):
                 head = read_head(file, list(TAGS.values()))
@@ -79,17 +77,12 @@ def read_contents(files: Iterable[File]) -> Contents:
                 header = Header(head.dataset, parsed)
                 series_uid = header.text("SeriesInstanceUID")
                 whole_header = bool(header.values("Rows"))
-                study_uid = header.text("StudyInstanceUID")
-                derived = "DERIVED" in header.values("ImageType")
-                could_be_best = not (derived or names_contrast_agent(header))
                 if kind := _other_kind(header):
                     contents.others[kind] += 1
                 else:
                     contents.frames += _frames(file, head, header, parsed)
         except RefusedError as error:
-            contents.damaged.append(
-                Damaged(file, series_uid, error, whole_header, study_uid, could_be_best)
-            )
+            contents.damaged.append(Damaged(file, series_uid, error, whole_header, header))
         limits.check_file_count(len(contents.frames))
     return contents
 

@@ -64,13 +64,12 @@ def separate_phases(frames: list[Frame]) -> list[Phase]:
     are_numbered = all(map(_are_numbered, distinct))
     if are_numbered and _are_numbered_in_step(distinct):
         return [Phase(list(phase)) for phase in zip(*distinct, strict=True)]
-    rivals = sum(map(len, distinct)) - len(distinct)
-    if main := _main_run(distinct):
-        chosen = [next((each for each in place if each in main), place[0]) for place in distinct]
-        return [Phase(chosen, rivals)]
+    main = _main_run(distinct)
     # Where the slabs of a step-and-shoot scan meet, a position can be taken twice.
-    if sum(len(pictures) > 1 for pictures in distinct) <= len(distinct) / 4 and are_numbered:
-        return [Phase([pictures[0] for pictures in distinct], rivals)]
+    few_repeat = sum(len(pictures) > 1 for pictures in distinct) <= len(distinct) / 4
+    if main or (few_repeat and are_numbered):
+        chosen = [pictures[0] for pictures in _preferring(main, distinct)]
+        return [Phase(chosen, rivals=sum(map(len, distinct)) - len(chosen))]
     raise RefusedError(
         Cause.CORRUPT,
         "A series holds different images at the same position, and nothing tells them apart",
@@ -124,6 +123,10 @@ def _without_partial_phases(frames: list[Frame], positions: list[list[Frame]]) -
         if _mostly_covers(part, len(positions))
         for frame in part
     }
+    return _preferring(main, positions)
+
+
+def _preferring(main: set[Frame], positions: list[list[Frame]]) -> list[list[Frame]]:
     return [[frame for frame in place if frame in main] or place for place in positions]
 
 

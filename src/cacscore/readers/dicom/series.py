@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -10,7 +11,7 @@ from pathlib import PurePosixPath
 from cacscore.errors import Cause, RefusedError
 from cacscore.grouping import group_by
 from cacscore.readers.damage import refusing_damage
-from cacscore.readers.dicom.acquisition import is_lossy, read_acquisition
+from cacscore.readers.dicom.acquisition import is_lossy, names_contrast_agent, read_acquisition
 from cacscore.readers.dicom.frames import Contents, Damaged, Frame
 from cacscore.readers.dicom.header import Header
 from cacscore.readers.dicom.identity import comparable_name, read_identity
@@ -100,9 +101,7 @@ def lost_series(contents: Contents, found: list[Series]) -> RefusedError | None:
     lost = [
         file
         for file in contents.damaged
-        if file.could_be_best
-        and any(study.startswith(file.study_uid or "") for study in studies)
-        and not any(series.may_own(file) for series in found)
+        if not any(series.may_own(file) for series in found) and _could_be_best(file, studies)
     ]
     if len(lost) < _FEWEST_OF_A_SERIES:
         return None
@@ -112,6 +111,19 @@ def lost_series(contents: Contents, found: list[Series]) -> RefusedError | None:
         "Export the study again, or choose another series with --series",
         file=str(lost[0].file.name),
     )
+
+
+def _could_be_best(file: Damaged, studies: set[str]) -> bool:
+    """Unless what can be read of its header rules that out."""
+    if header := file.header:
+        with suppress(RefusedError), refusing_damage(str(file.file.name)):
+            own_uid = header.text("StudyInstanceUID") or ""
+            return (
+                any(study.startswith(own_uid) for study in studies)
+                and "DERIVED" not in header.values("ImageType")
+                and not names_contrast_agent(header)
+            )
+    return True
 
 
 def _without_copies(found: list[Series]) -> list[Series]:
